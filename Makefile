@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup smoke test lint bench-dp bench gpu-check g1 g2 g3 kill-test soak
+
+setup: .venv/.ready
+
+# torch goes in first: once the pinned build is there, the package's looser range keeps it.
+.venv/.ready: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements-dev.txt
+	$(BIN)/pip install -q -e ".[dev,demo]"
+	touch $@
+
+smoke: setup
+	rm -rf runs/smoke
+	$(BIN)/sprig-train +experiment=smoke trainer.accelerator=cpu run_dir=runs/smoke
+	$(BIN)/sprig sample "a red circle" --model runs/smoke --out runs/smoke/red-circle.png
+
+test: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench-dp: setup
+	$(BIN)/python -m benchmarks.dp
+
+bench: setup
+	$(BIN)/python -m benchmarks.all
+
+# Uses the Python on PATH and installs nothing, so it also runs on a GPU machine with no network.
+gpu-check:
+	PYTHONPATH=src:$$PYTHONPATH $(PYTHON) -m benchmarks.gpu_check
+
+g1 g2: setup
+	rm -rf runs/$@
+	$(BIN)/sprig-train +experiment=$@ run_dir=runs/$@
+
+g3: setup
+	$(BIN)/python -m benchmarks.g3
+
+kill-test: setup
+	$(BIN)/python -m benchmarks.kill_test
+
+soak: setup
+	$(BIN)/python -m benchmarks.soak

@@ -1,0 +1,28 @@
+"""SPRIG: text-to-image by a probabilistic image grammar."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sprig.errors import SprigError
+
+if TYPE_CHECKING:
+    from sprig.grammar.tree import ParseNode
+    from sprig.model.load import load_sprig
+    from sprig.model.sprig import SprigModel
+    from sprig.tasks.sampling import sample
+
+__all__ = ["ParseNode", "SprigError", "SprigModel", "load_sprig", "sample"]
+
+# Resolved on first use, so that `sprig --help` does not wait for torch.
+_HOMES = {
+    "ParseNode": "sprig.grammar.tree",
+    "SprigModel": "sprig.model.sprig",
+    "load_sprig": "sprig.model.load",
+    "sample": "sprig.tasks.sampling",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sprig' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

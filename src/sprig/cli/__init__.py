@@ -1,0 +1,31 @@
+"""The `sprig` command. Command modules import torch inside their functions, never at the top."""
+
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+import typer
+
+from sprig.errors import SprigError
+
+
+def build_app() -> typer.Typer:
+    """Every module in `sprig.cli.commands` adds its commands through `register(app)`."""
+    app = typer.Typer(
+        help="Sample, parse, score and edit images with a probabilistic image grammar.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    app.callback()(lambda: None)
+    package = import_module("sprig.cli.commands")
+    for module in iter_modules(package.__path__, f"{package.__name__}."):
+        import_module(module.name).register(app)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()()
+    except (SprigError, OSError) as error:
+        sys.exit(f"error: {error}")

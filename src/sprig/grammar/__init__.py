@@ -1,0 +1,1 @@
+"""Inference over given scores: marginals, best trees, posterior draws and prior samples."""

@@ -1,0 +1,1 @@
+"""Models: rules (caption to rule scores) plus texels (pixels to leaf scores, and back)."""
