@@ -1,0 +1,1 @@
+"""Pictures of samples, parses and maps. Everything returns a PIL image."""

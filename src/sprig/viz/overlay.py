@@ -1,0 +1,36 @@
+"""A derivation's cuts drawn over its image."""
+
+from __future__ import annotations
+
+from PIL import Image, ImageDraw
+
+from sprig.grammar.tree import ParseNode
+from sprig.viz.picture import Pixels, to_picture
+
+# Colour and width by depth. The last entry, a faint hairline, serves all deeper cuts.
+STYLES = (
+    ((255, 32, 96, 255), 3),
+    ((255, 128, 0, 255), 2),
+    ((0, 160, 130, 255), 2),
+    ((70, 90, 255, 150), 1),
+)
+
+
+def parse_overlay(image: Pixels, tree: ParseNode, scale: int = 4) -> Image.Image:
+    """`image` enlarged by `scale` under the cuts of `tree`; cuts near the root are boldest."""
+    picture = to_picture(image, scale)
+    draw = ImageDraw.Draw(picture, "RGBA")
+
+    def draw_cuts(node: ParseNode, depth: int) -> None:
+        if node.cut_px is None:
+            return
+        for child in node.children:
+            draw_cuts(child, depth + 1)
+        x0, y0, x1, y1 = (side * scale for side in node.rect)
+        cut = node.cut_px * scale
+        ends = (cut, y0, cut, y1 - 1) if node.axis == "V" else (x0, cut, x1 - 1, cut)
+        colour, width = STYLES[min(depth, len(STYLES) - 1)]
+        draw.line(ends, colour, min(width, scale))
+
+    draw_cuts(tree, 0)
+    return picture

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+import torch
+
+from sprig.errors import SprigError
+from sprig.grammar.tree import ParseNode
+from sprig.viz.grid import GAP, image_grid
+from sprig.viz.heatmap import heat_map
+from sprig.viz.overlay import parse_overlay
+
+
+def flat_tiles(count):
+    return torch.arange(count, dtype=torch.uint8).view(-1, 1, 1, 1).expand(-1, 8, 16, 3)
+
+
+def test_grid_fills_rows_first():
+    sheet = np.asarray(image_grid(flat_tiles(5), columns=3, scale=2))
+    assert sheet.shape == (GAP + 2 * (16 + GAP), GAP + 3 * (32 + GAP), 3)
+    top, left = 2 * GAP + 16, 2 * GAP + 32
+    assert (sheet[top : top + 16, left : left + 32] == 4).all()
+
+
+@pytest.mark.parametrize("count", [2, 6])
+def test_labels_go_by_row_or_image_and_cover_no_tile(count):
+    sheet = np.asarray(image_grid(flat_tiles(6), 3, ["a red circle " * 30] * count, scale=4))
+    assert sheet.max() > 200
+    assert all((sheet == tile).all(-1).sum() == 32 * 64 for tile in range(6))
+
+
+def test_wrong_number_of_labels_is_refused():
+    with pytest.raises(SprigError, match="4 labels"):
+        image_grid(flat_tiles(6), 3, ["a"] * 4)
+
+
+def test_overlay_marks_the_cut_and_nothing_else():
+    halves = [ParseNode((0, 0, 8, 8), 0), ParseNode((8, 0, 16, 8), 0)]
+    tree = ParseNode((0, 0, 16, 8), 0, "V", 8, children=halves)
+    marked = np.asarray(parse_overlay(np.zeros((8, 16, 3), np.uint8), tree, 4)).any(-1)
+    assert marked[:, 31:34].all()
+    assert marked.sum() == 3 * 32
+
+
+def test_heat_map_brightens_with_the_value():
+    values = torch.tensor([[-torch.inf, 1, 2, 3, 5, torch.inf]])
+    brightness = np.asarray(heat_map(values).convert("L"))[0].astype(int)
+    assert np.sign(np.diff(brightness)).tolist() == [0, 1, 1, 1, 0]
