@@ -1,0 +1,1 @@
+"""Scenes, stored datasets, the image loader and the DataModule."""

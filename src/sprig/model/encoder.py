@@ -1,0 +1,158 @@
+"""The frozen T5 caption encoder, and a stand-in for benchmarks that needs no T5."""
+
+import re
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from sprig.errors import SprigError
+
+# Per forward pass: (tokens, padding tokens). A CPU pays for every padded token and a GPU for
+# every pass, so a CPU runs many tight passes and a GPU a few loose ones.
+CPU_PASS, GPU_PASS = (1024, 64), (16384, 16384)
+
+
+class CaptionEncoder(ABC):
+    """Captions to one vector per token, end token included, cut at `max_tokens`."""
+
+    width: int
+
+    def __init__(self, name: str, max_tokens: int, device: str) -> None:
+        self.name, self.max_tokens, self.device = name, max_tokens, torch.device(device)
+
+    @abstractmethod
+    def _token_ids(self, captions: list[str], limit: int) -> list[list[int]]: ...
+
+    @abstractmethod
+    def _embed(self, ids: Tensor) -> Tensor:
+        """[B,L] token ids, -1 for padding, to [B,L,D]."""
+
+    def __call__(self, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """f16 [B,L,D], zero past each caption's end, and i32 [B] lengths."""
+        rows = self.rows(captions)
+        lengths = torch.tensor([len(row) for row in rows], dtype=torch.int32)
+        return pad_sequence(rows, batch_first=True), lengths.to(self.device)
+
+    @torch.no_grad()
+    def rows(self, captions: Sequence[str]) -> list[Tensor]:
+        """One f16 [length,D] per caption. Each distinct caption is encoded once."""
+        _check(captions)
+        distinct = sorted(set(captions))
+        ids = self._token_ids(distinct, self.max_tokens)
+        limits = CPU_PASS if self.device.type == "cpu" else GPU_PASS
+        encoded = {}
+        for group in _similar_lengths([len(row) for row in ids], *limits):
+            tokens = pad_sequence([torch.tensor(ids[i]) for i in group], True, padding_value=-1)
+            for i, hidden in zip(group, self._embed(tokens).half(), strict=True):
+                encoded[distinct[i]] = hidden[: len(ids[i])]
+        return [encoded[caption] for caption in captions]
+
+    def truncated(self, captions: Sequence[str]) -> list[bool]:
+        """Which captions lose their end to the token limit."""
+        _check(captions)
+        ids = self._token_ids(list(captions), self.max_tokens + 1)
+        return [len(row) > self.max_tokens for row in ids]
+
+
+class T5Encoder(CaptionEncoder):
+    """T5's last hidden state."""
+
+    def __init__(self, name: str, max_tokens: int, device: str) -> None:
+        super().__init__(name, max_tokens, device)
+        self._tokenizer, network = _load(name)
+        self._network = network.to(self.device).eval().requires_grad_(False)
+        self.width = network.config.d_model
+
+    def _token_ids(self, captions: list[str], limit: int) -> list[list[int]]:
+        return self._tokenizer(captions, truncation=True, max_length=limit)["input_ids"]
+
+    def _embed(self, ids: Tensor) -> Tensor:
+        ids = ids.to(self.device)
+        return self._network(input_ids=ids.clamp(min=0), attention_mask=ids >= 0).last_hidden_state
+
+
+class SyntheticEncoder(CaptionEncoder):
+    """`synthetic-D`: a fixed random vector of width D per word, plus one per position."""
+
+    WORDS = 4096
+
+    def __init__(self, name: str, max_tokens: int, device: str) -> None:
+        super().__init__(name, max_tokens, device)
+        self.width = int(name.removeprefix("synthetic-"))
+        generator = torch.Generator().manual_seed(0)
+        table = 0.2 * torch.randn(self.WORDS + max_tokens, self.width, generator=generator)
+        self._words, self._positions = table.to(self.device).split([self.WORDS, max_tokens])
+
+    def _token_ids(self, captions: list[str], limit: int) -> list[list[int]]:
+        split = (re.findall(r"\w+|\S", caption)[: limit - 1] for caption in captions)
+        return [[zlib.crc32(word.encode()) % self.WORDS for word in row] + [0] for row in split]
+
+    def _embed(self, ids: Tensor) -> Tensor:
+        return self._words[ids.to(self.device)] + 0.5 * self._positions[: ids.shape[1]]
+
+
+def get_encoder(
+    name: str, max_tokens: int = 64, device: str | torch.device = "cpu"
+) -> CaptionEncoder:
+    """The encoder of a model hub name or a folder, loaded once per process and device."""
+    return _cached_encoder(name, max_tokens, str(device))
+
+
+@cache
+def _cached_encoder(name: str, max_tokens: int, device: str) -> CaptionEncoder:
+    kind = SyntheticEncoder if re.fullmatch(r"synthetic-[1-9]\d*", name) else T5Encoder
+    return kind(name, max_tokens, device)
+
+
+def _check(captions: Sequence[str]) -> None:
+    if isinstance(captions, str) or not captions or not all(isinstance(c, str) for c in captions):
+        raise SprigError("captions must be a non-empty list of strings")
+
+
+def _similar_lengths(lengths: list[int], tokens: int, padding: int) -> Iterator[list[int]]:
+    """Indices, shortest first, in groups that stay within both limits once padded."""
+    group: list[int] = []
+    used = 0
+    for i in sorted(range(len(lengths)), key=lengths.__getitem__):
+        padded = len(group) * lengths[i]
+        if group and (padded + lengths[i] > tokens or padded - used > padding):
+            yield group
+            group, used = [], 0
+        group.append(i)
+        used += lengths[i]
+    yield group
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    from transformers import T5Config, T5EncoderModel, T5Tokenizer
+    from transformers.utils import logging
+
+    def read(local: bool) -> tuple[Any, Any]:
+        settings, _ = T5Config.get_config_dict(name, local_files_only=local)
+        if settings and settings.get("model_type") != "t5":
+            raise SprigError(f"the caption encoder must be a T5 model, and {name} is not")
+        network = T5EncoderModel.from_pretrained(
+            name, local_files_only=local, use_safetensors=True, dtype=torch.float32
+        )
+        return T5Tokenizer.from_pretrained(name, local_files_only=local), network
+
+    # The unused decoder weights would be listed on every load.
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    # Loading on first use must not shift a training run's random stream.
+    with torch.random.fork_rng(devices=[]):
+        try:
+            return read(local=True)
+        except OSError:
+            logging.enable_progress_bar()  # not cached yet, so this is a download worth showing
+        try:
+            return read(local=False)
+        except OSError as error:
+            reason = str(error).splitlines()[0]
+            raise SprigError(f"cannot load the caption encoder {name}: {reason}") from error
