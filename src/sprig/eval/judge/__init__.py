@@ -1,0 +1,1 @@
+"""The strict judge. It explains every pixel as part of a scene, or says why it cannot."""

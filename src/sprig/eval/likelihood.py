@@ -1,0 +1,62 @@
+"""Untempered likelihoods in bits per subpixel (bpd), and what image codecs need for the same."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from sprig.eval.painters import CHUNK
+from sprig.eval.requests import Images
+
+if TYPE_CHECKING:
+    from sprig.model.sprig import SprigModel
+
+CODECS: dict[str, dict[str, Any]] = {
+    "webp": {"lossless": True, "quality": 100, "method": 4},
+    "png": {"optimize": True},
+}
+
+
+def to_bpd(log_p: Tensor, canvas: Sequence[int]) -> Tensor:
+    """Log-likelihoods of whole (height, width) images, in nats, to bpd."""
+    return -log_p.double() / (3 * math.prod(canvas) * math.log(2))
+
+
+@torch.no_grad()
+def batch_bpd(model: "SprigModel", batch: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    """bpd [B] of a training batch, and the caption gain Δc [B] over the empty caption."""
+    image, canvas = batch["image"], model.config.canvas
+    captioned = to_bpd(model.log_marginal(image, batch["emb"], batch["emb_len"]), canvas)
+    blind = to_bpd(model.log_marginal(image, *model.encode([""] * len(image))), canvas)
+    return captioned, blind - captioned
+
+
+@torch.no_grad()
+def captioned_bpd(
+    model: "SprigModel", images: Sequence[Images], captions: Sequence[str]
+) -> NDArray[np.float64]:
+    """bpd [B] of each image [H, W, 3] under its own caption."""
+    scores = [
+        model.log_marginal(
+            np.stack(images[at : at + CHUNK]), *model.encode(captions[at : at + CHUNK])
+        )
+        for at in range(0, len(images), CHUNK)
+    ]
+    return to_bpd(torch.cat(scores).cpu(), model.config.canvas).numpy()
+
+
+def codec_bpd(images: Sequence[Images], codec: str) -> NDArray[np.float64]:
+    """bpd [B] of each image as a whole file, header included."""
+
+    def file_bytes(image: Images) -> int:
+        file = io.BytesIO()
+        Image.fromarray(image).save(file, codec, **CODECS[codec])
+        return file.tell()
+
+    return np.array([8 * file_bytes(image) / image.size for image in images])

@@ -1,0 +1,146 @@
+"""The strict prompt sets. Each prompt is worded from a real scene, which must then pass it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sprig.data.scenes import Scene, captions, make_scene, possible_tiers
+from sprig.data.scenes.vocab import CELL, HELD_OUT
+from sprig.eval.judge.verdict import Request
+
+Images = NDArray[np.uint8]
+
+
+class Example(NamedTuple):
+    """A prompt, and a real picture [H, W, 3] that satisfies it."""
+
+    request: Request
+    image: Images
+
+
+Wording = Callable[[Random, Scene, list[str]], str]
+"""A caption from a scene and the phrases for its objects."""
+
+
+def _alone(rng: Random, scene: Scene, phrases: list[str]) -> str:
+    return phrases[0]
+
+
+def _on_background(rng: Random, scene: Scene, phrases: list[str]) -> str:
+    return captions.on_background(phrases[0], scene.background)
+
+
+def _related(rng: Random, scene: Scene, phrases: list[str]) -> str:
+    forward, backward = captions.RELATIONS[str(scene.relation)]
+    first, second = phrases
+    return rng.choice((f"{first} {forward} {second}", f"{second} {backward} {first}"))
+
+
+def _counted(rng: Random, scene: Scene, phrases: list[str]) -> str:
+    return captions.counted_scene(len(phrases), scene.background)
+
+
+def _listed(rng: Random, scene: Scene, phrases: list[str]) -> str:
+    return rng.choice((captions.scene_with, captions.counted_list))(phrases)
+
+
+def _framed(rng: Random, scene: Scene, phrases: list[str]) -> str:
+    template = rng.choice((captions.inside_frame, captions.frame_containing))
+    return template(phrases[0], str(scene.frame))
+
+
+def _unseen_phrasing(index: int) -> Wording:
+    return lambda rng, scene, phrases: captions.EVAL_PHRASINGS[index].format(phrases[0])
+
+
+_BARE, _SIZED = ("color", "shape"), ("size", "color", "shape")
+
+
+@dataclass(frozen=True)
+class Category:
+    """One strict gate: which scenes it draws, and what its prompts say about them.
+
+    Prompts take `counts` (objects) in turn and name one of `names` at random. The first object
+    has one of the `allowed` values of each attribute listed there.
+    """
+
+    threshold: float
+    wording: Wording = _alone
+    names: Sequence[Sequence[str]] = (_BARE, _SIZED)
+    counts: Sequence[int] = (1,)
+    allowed: dict[str, Sequence[str]] = field(default_factory=dict)
+    names_background: bool = False
+    framed: bool = False
+    held_out: bool = False
+
+    def tier(self, count: int) -> int:
+        return 3 if self.framed else min(count - 1, 2)
+
+    def fits(self, canvas: tuple[int, int]) -> bool:
+        most = max(self.counts)
+        cells = (canvas[0] // CELL) * (canvas[1] // CELL)
+        return most <= cells and self.tier(most) in possible_tiers(canvas)
+
+
+CATEGORIES = {
+    "object": Category(0.95, names=[_BARE]),
+    "object_with_size": Category(0.95, names=[_SIZED]),
+    "size_small": Category(0.95, names=[_SIZED], allowed={"size": ["small"]}),
+    "size_large": Category(0.95, names=[_SIZED], allowed={"size": ["large"]}),
+    "background": Category(0.95, _on_background, names_background=True),
+    "held_out": Category(0.90, held_out=True),
+    "relation": Category(0.90, _related, counts=[2]),
+    "texture": Category(
+        0.85,
+        names=[(*_BARE, "texture"), (*_SIZED, "texture")],
+        allowed={"texture": ["striped", "checker", "dotted"]},
+    ),
+    "count": Category(0.85, _counted, names=[()], counts=[2, 3, 4, 5], names_background=True),
+    "phrasing_image_shows": Category(0.85, _unseen_phrasing(0)),
+    "phrasing_there_is": Category(0.85, _unseen_phrasing(1)),
+    "containment": Category(0.80, _framed, framed=True),
+    "list_3": Category(0.80, _listed, counts=[3]),
+    "list_4": Category(0.70, _listed, counts=[4]),
+    "list_5": Category(0.60, _listed, counts=[5]),
+}
+
+
+def draw_examples(
+    name: str, n: int, seed: int = 0, canvas: tuple[int, int] = (64, 64)
+) -> list[Example]:
+    """`n` prompts of a category that fits `canvas`."""
+    category, rng = CATEGORIES[name], Random(f"strict {name} {seed}")
+    drawn = []
+    for index in range(n):
+        scene = _draw_scene(rng, category, category.counts[index % len(category.counts)], canvas)
+        keys = rng.choice(category.names)
+        objects = [{key: obj[key] for key in keys} for obj in scene.objects]
+        phrases = [captions.object_phrase({"shape": "shape"} | obj) for obj in objects]
+        request = Request(
+            category.wording(rng, scene, phrases),
+            objects,
+            scene.background if category.names_background else None,
+            scene.relation if category.wording is _related else None,
+            scene.frame,
+        )
+        drawn.append(Example(request, scene.image))
+    return drawn
+
+
+def _draw_scene(rng: Random, category: Category, count: int, canvas: tuple[int, int]) -> Scene:
+    tier = category.tier(count)
+    while True:
+        # Indices this large lie outside every split.
+        index = 2**32 + rng.getrandbits(32)
+        scene = make_scene(0, index, tier=tier, canvas=canvas, allow_held_out=category.held_out)
+        first = scene.objects[0]
+        if (
+            len(scene.objects) == count
+            and category.held_out == ((first["color"], first["shape"]) in HELD_OUT)
+            and all(first[key] in values for key, values in category.allowed.items())
+        ):
+            return scene
