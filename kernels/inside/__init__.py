@@ -1,0 +1,65 @@
+"""The inside sweep in rank space, and the log-domain matrix product.
+
+For a region r of shape g, a rule k and a message m:
+
+    splits[r, k]   = ⊕ over cuts e of r:  cuts[class(e), k] + cut_bias[e]
+                                          + messages[lo(e), left[k]] + messages[hi(e), right[k]]
+    messages[r, m] = leaves[r, m]  ⊕  (⊕ over the band of m:  transfer[g, j] + splits[r, rule(j)])
+
+where ⊕ is logsumexp, or max for Viterbi. A backend module has `log_matmul`, `max_matmul` and
+`sweep_forward`; a fused one also has `sweep_backward`.
+"""
+
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sprig.kernels.dispatch import backend_for, implementation
+from sprig.kernels.inside.problem import Chart, Sweep, Wiring
+
+__all__ = ["Chart", "Sweep", "Wiring", "fill_chart", "log_matmul", "root_splits"]
+
+
+def _backend(tensor: Tensor) -> ModuleType:
+    return implementation(__name__, backend_for(tensor.device))
+
+
+def log_matmul(x: Tensor, w: Tensor, maximum: bool = False) -> Tensor:
+    """⊕ over k of x[b, n, k] + w[b, k, m], in float64: [B, N, M]. Either batch size may be 1.
+
+    Exact at any dynamic range, -inf included. With `maximum` there is no gradient.
+    """
+    backend = _backend(x)
+    return (backend.max_matmul if maximum else backend.log_matmul)(x.double(), w.double())
+
+
+@torch.no_grad()
+def fill_chart(sweep: Sweep, maximum: bool = False) -> Chart:
+    """Every region's scores, for reading derivations top-down."""
+    return _backend(sweep.leaves).sweep_forward(sweep, maximum)
+
+
+def root_splits(sweep: Sweep) -> Tensor:
+    """splits[root], float64 [B, R], differentiable once in the sweep's four score tensors."""
+    backend = _backend(sweep.leaves)
+    if backend_for(sweep.leaves.device) == "reference":
+        return backend.sweep_forward(sweep, False).root_splits()
+    return _FusedSweep.apply(backend, sweep, *sweep.scores)
+
+
+class _FusedSweep(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, backend: ModuleType, sweep: Sweep, *scores: Tensor) -> Tensor:
+        chart = backend.sweep_forward(sweep, False)
+        ctx.backend, ctx.layout = backend, (sweep.lattice, sweep.wiring, sweep.leaves_split)
+        ctx.save_for_backward(*scores, *chart)
+        return chart.root_splits()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad_root: Tensor) -> tuple[Tensor | None, ...]:
+        saved = ctx.saved_tensors
+        sweep = Sweep(*ctx.layout, *saved[:4])
+        return None, None, *ctx.backend.sweep_backward(sweep, Chart(*saved[4:]), grad_root)

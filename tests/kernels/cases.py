@@ -1,0 +1,112 @@
+"""Random kernel inputs at awkward sizes, and the comparison that every fused backend must pass."""
+
+from dataclasses import replace
+
+import torch
+
+from sprig.kernels import use_backend
+from sprig.kernels.emission import Emission, score_leaves
+from sprig.kernels.inside import Sweep, Wiring, fill_chart, log_matmul, root_splits
+from sprig.lattice import get_lattice
+
+
+def random_sweep(canvas, rank, *, banded=False, spread=1.0, batch=2, device="cpu"):
+    """Dense wiring with closed leaves, or ragged bands with open leaves and -inf entries."""
+    rng = torch.Generator().manual_seed(rank)
+    lattice = get_lattice(canvas, 8, 16, device)
+
+    def scores(*size):
+        values = spread * torch.randn(batch, *size, generator=rng)
+        if banded:
+            values[torch.rand(values.shape, generator=rng) < 0.15] = -torch.inf
+        return values.to(device)
+
+    wiring = Wiring.dense(rank, torch.device(device))
+    if banded:
+        count = rank // 2 + 1
+        first = torch.randint(rank, (count,), generator=rng)
+        widths = 1 + torch.randint(rank, (count,), generator=rng) % (rank - first)
+        left, right = torch.randint(count, (2, rank), generator=rng)
+        start = torch.cat([torch.zeros(1, dtype=torch.long), widths.cumsum(0)])
+        wiring = Wiring(*(t.to(device) for t in (left, right, first, start)), int(widths.max()))
+    return Sweep(
+        lattice,
+        wiring,
+        banded,
+        scores(lattice.n_leaves, len(wiring.first)).double() - 20.0 * lattice.leaf_areas[:, None],
+        scores(lattice.n_classes, rank),
+        scores(len(lattice.shapes) if banded else 1, int(wiring.start[-1])),
+        torch.randn(batch, lattice.n_cuts, generator=rng).to(device),
+    )
+
+
+def random_emission(batch, leaves, texels, pixels, coarse, *, tails=True, device="cpu"):
+    rng = torch.Generator().manual_seed(pixels)
+    values = torch.randint(1, 255, (batch, leaves, 3, pixels), generator=rng, dtype=torch.uint8)
+    if tails:
+        values[:, ::2, :, ::3], values[:, ::2, 1, ::2] = 0, 255
+    bias = torch.randn(texels, 4, 10, pixels, generator=rng)
+    bias[:, :, 4:7] = 3 * bias[:, :, 4:7] - 2  # past both ends of the clamp
+    weights = torch.randint(3, (batch, leaves, pixels), generator=rng).float()
+    tensors = (
+        values,
+        weights,
+        torch.arange(pixels) * coarse // pixels,
+        0.2 * torch.randn(batch, leaves, 6, generator=rng),
+        0.3 * torch.randn(batch, texels, 40, coarse, generator=rng),
+        bias.flatten(1, 2),
+    )
+    return Emission(*(tensor.to(device) for tensor in tensors))
+
+
+def _value_and_gradients(backend, function, inputs):
+    inputs = [tensor.detach().requires_grad_() for tensor in inputs]
+    with use_backend(backend):
+        value = function(*inputs)
+    incoming = torch.randn(value.shape, generator=torch.Generator().manual_seed(0))
+    incoming = incoming.where(incoming.abs() > 0.4, 0.0).to(value) * value.isfinite()
+    return value.detach(), torch.autograd.grad(value, inputs, incoming)
+
+
+def _assert_matches(backend, function, inputs, *, atol, rtol=0.0, grad_tolerance):
+    value, grads = _value_and_gradients(backend, function, inputs)
+    exact, exact_grads = _value_and_gradients("reference", function, [t.double() for t in inputs])
+    torch.testing.assert_close(value.double(), exact, atol=atol, rtol=rtol)
+    for grad, expected in zip(grads, exact_grads, strict=True):
+        assert expected.norm() > 0
+        assert (grad - expected).norm() <= grad_tolerance * expected.norm()
+
+
+def assert_sweep_matches(backend, sweep):
+    def run(leaves, cuts, transfer, cut_bias):
+        return root_splits(
+            replace(sweep, leaves=leaves, cuts=cuts, transfer=transfer, cut_bias=cut_bias)
+        )
+
+    _assert_matches(backend, run, sweep.scores, atol=5e-4, grad_tolerance=2e-4)
+    for maximum in (False, True):
+        charts = []
+        for name in (backend, "reference"):
+            with use_backend(name):
+                chart = fill_chart(sweep, maximum)
+            charts.append([part.double() + chart.scale[..., None] for part in chart[:2]])
+        torch.testing.assert_close(*charts, atol=1e-3, rtol=0)
+
+
+def assert_emission_matches(backend, emission):
+    def run(light, coarse, bias):
+        return score_leaves(emission._replace(light=light, coarse=coarse, bias=bias))
+
+    _assert_matches(backend, run, emission[3:], atol=1e-3, rtol=1e-5, grad_tolerance=2e-4)
+
+
+def assert_log_matmul_matches(backend, x_size, w_size, spread, device="cpu"):
+    rng = torch.Generator().manual_seed(0)
+    x, w = (spread * torch.randn(size, generator=rng).double() for size in (x_size, w_size))
+    x, w = (x - 1e5).to(device), w.to(device)
+    if spread > 100:
+        x[:, 0], w[:, 1::2, 0] = -torch.inf, -torch.inf
+    _assert_matches(backend, log_matmul, [x, w], atol=1e-3, grad_tolerance=1e-3)
+    with use_backend(backend):
+        best = log_matmul(x, w, maximum=True)
+    torch.testing.assert_close(best, (x[..., None] + w[:, None]).amax(2), atol=1e-3, rtol=0)
