@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from sprig.eval.painters import CHUNK
+from sprig.data.scenes import Scene
+from sprig.eval.batches import model_inputs
 from sprig.eval.requests import Images
+from sprig.eval.score import Floats
 
 if TYPE_CHECKING:
     from sprig.model.sprig import SprigModel
@@ -39,19 +40,22 @@ def batch_bpd(model: "SprigModel", batch: Mapping[str, Tensor]) -> tuple[Tensor,
 
 @torch.no_grad()
 def captioned_bpd(
-    model: "SprigModel", images: Sequence[Images], captions: Sequence[str]
-) -> NDArray[np.float64]:
+    model: "SprigModel",
+    images: Sequence[Images],
+    captions: Sequence[str],
+    description: str = "scoring",
+) -> Floats:
     """bpd [B] of each image [H, W, 3] under its own caption."""
-    scores = [
-        model.log_marginal(
-            np.stack(images[at : at + CHUNK]), *model.encode(captions[at : at + CHUNK])
-        )
-        for at in range(0, len(images), CHUNK)
-    ]
-    return to_bpd(torch.cat(scores).cpu(), model.config.canvas).numpy()
+    batches = model_inputs(model, images, captions, description)
+    log_p = torch.cat([model.log_marginal(*inputs).cpu() for inputs in batches])
+    return to_bpd(log_p, model.config.canvas).numpy()
 
 
-def codec_bpd(images: Sequence[Images], codec: str) -> NDArray[np.float64]:
+def scene_bpd(model: "SprigModel", scenes: Sequence[Scene]) -> Floats:
+    return captioned_bpd(model, [s.image for s in scenes], [s.caption for s in scenes])
+
+
+def codec_bpd(images: Sequence[Images], codec: str) -> Floats:
     """bpd [B] of each image as a whole file, header included."""
 
     def file_bytes(image: Images) -> int:

@@ -1,10 +1,14 @@
 """Sources of pictures for prompts: a model, and the controls that stand in for one."""
 
+import math
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sprig.eval.batches import CHUNK
+from sprig.eval.progress import chunks
 from sprig.eval.requests import Example, Images
 
 if TYPE_CHECKING:
@@ -13,7 +17,16 @@ if TYPE_CHECKING:
 Painter = Callable[[Sequence[Example], int], Images]
 """Prompts and a seed to one picture per prompt, u8 [B, H, W, 3]."""
 
-CHUNK = 64
+
+def sample_rows(model: "SprigModel", captions: Sequence[str], n: int, seed: int) -> Images:
+    """`n` plain samples of each caption, u8 [B, n, H, W, 3]."""
+    rng, rows = np.random.default_rng(seed), []
+    for part in chunks(len(captions), max(CHUNK // n, 1), "sampling"):
+        emb, emb_len = model.encode(list(captions[part]))
+        seed_struct, seed_material = rng.integers(2**31, size=2).tolist()
+        images, _ = model.sample(emb, emb_len, seed_struct, seed_material, n)
+        rows.append(images.cpu().unflatten(0, (-1, n)).numpy())
+    return np.concatenate(rows)
 
 
 def model_painter(model: "SprigModel", *, ignore_prompt: bool = False) -> Painter:
@@ -21,12 +34,9 @@ def model_painter(model: "SprigModel", *, ignore_prompt: bool = False) -> Painte
 
     def paint(examples: Sequence[Example], seed: int) -> Images:
         captions = ["" if ignore_prompt else example.request.caption for example in examples]
-        rng, images = np.random.default_rng(seed), []
-        for start in range(0, len(captions), CHUNK):
-            emb, emb_len = model.encode(captions[start : start + CHUNK])
-            seed_struct, seed_material = rng.integers(2**31, size=2).tolist()
-            images.append(model.sample(emb, emb_len, seed_struct, seed_material, 1)[0].cpu())
-        return np.concatenate(images)
+        # A caption that repeats in equal runs goes through the networks once a run.
+        run = math.gcd(CHUNK, *(len(list(same)) for _, same in groupby(captions)))
+        return np.concatenate(list(sample_rows(model, captions[::run], run, seed)))
 
     return paint
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sprig.data.scenes import Scene, captions, make_scene, possible_tiers
+from sprig.data.scenes import Scene, captions, possible_tiers
 from sprig.data.scenes.vocab import CELL, HELD_OUT
 from sprig.eval.judge.verdict import Request
+from sprig.eval.scenes import fresh_scene
 
 Images = NDArray[np.uint8]
 
@@ -134,9 +135,7 @@ def draw_examples(
 def _draw_scene(rng: Random, category: Category, count: int, canvas: tuple[int, int]) -> Scene:
     tier = category.tier(count)
     while True:
-        # Indices this large lie outside every split.
-        index = 2**32 + rng.getrandbits(32)
-        scene = make_scene(0, index, tier=tier, canvas=canvas, allow_held_out=category.held_out)
+        scene = fresh_scene(rng, tier, canvas, category.held_out)
         first = scene.objects[0]
         if (
             len(scene.objects) == count

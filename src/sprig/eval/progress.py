@@ -1,0 +1,43 @@
+"""Progress of long loops. Nothing is shown unless the caller asks with `showing_progress`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import Progress
+
+T = TypeVar("T")
+
+_display: ContextVar[Progress | None] = ContextVar("display", default=None)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    with Progress(console=Console(stderr=True), transient=True) as display:
+        token = _display.set(display)
+        try:
+            yield
+        finally:
+            _display.reset(token)
+
+
+def announce(text: str) -> None:
+    """A line that stays, so that a log file shows progress too."""
+    if display := _display.get():
+        display.console.print(text, markup=False, highlight=False)
+
+
+def track(items: Sequence[T], description: str) -> Iterator[T]:
+    display = _display.get()
+    if display is None:
+        yield from items
+        return
+    task = display.add_task(description)
+    yield from display.track(items, task_id=task)
+    display.remove_task(task)
+
+
+def chunks(count: int, size: int, description: str) -> Iterator[slice]:
+    return track([slice(at, at + size) for at in range(0, count, size)], description)

@@ -1,0 +1,61 @@
+"""A measured number with its 95% interval."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+
+Floats = NDArray[np.float64]
+Interval = tuple[float, float]
+
+UNIT = (0.0, 1.0)
+UNBOUNDED = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Score:
+    """`n` counts the scenes or samples. `threshold` is set when it too had to be measured."""
+
+    value: float
+    interval: Interval | None
+    n: int
+    threshold: float | None = None
+    details: Mapping[str, float] = field(default_factory=dict)
+
+
+Scores = dict[str, Score]
+
+
+def share(passed: ArrayLike) -> Score:
+    """The share of true values, with Wilson's interval."""
+    outcomes = np.asarray(passed, bool)
+    hits, n = int(outcomes.sum()), outcomes.size
+    low, high = stats.binomtest(hits, n).proportion_ci(method="wilson")
+    return Score(hits / n, (float(low), float(high)), n)
+
+
+def mean(values: ArrayLike, limits: Interval = UNBOUNDED) -> Score:
+    """The mean, with Student's interval cut to `limits`."""
+    numbers = np.asarray(values, np.float64)
+    value, n = float(numbers.mean()), len(numbers)
+    if n < 2 or not math.isfinite(value):
+        return Score(value, None, n)
+    return Score(value, _around(value, numbers.std(ddof=1) / math.sqrt(n), n, limits), n)
+
+
+def jackknife(statistic: Callable[[Floats], float], rows: Floats, limits: Interval) -> Score:
+    """`statistic` of the sum of `rows` [G, K], with the interval from leaving out each row."""
+    total, n = rows.sum(0), len(rows)
+    value = statistic(total)
+    if n < 2 or not math.isfinite(value):
+        return Score(value, None, n)
+    error = np.std([statistic(total - row) for row in rows]) * math.sqrt(n - 1)
+    return Score(value, _around(value, error, n, limits), n)
+
+
+def _around(value: float, error: float, n: int, limits: Interval) -> Interval:
+    reach = float(stats.t.ppf(0.975, n - 1) * error)
+    return max(value - reach, limits[0]), min(value + reach, limits[1])
