@@ -7,8 +7,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+from numpy.typing import NDArray
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from sprig.errors import SprigError
@@ -53,11 +55,23 @@ class CaptionEncoder(ABC):
                 encoded[distinct[i]] = hidden[: len(ids[i])]
         return [encoded[caption] for caption in captions]
 
+    def arrays(self, captions: Sequence[str]) -> list[NDArray[np.float16]]:
+        """`rows` on the host."""
+        rows = self.rows(captions)
+        return np.split(torch.cat(rows).cpu().numpy(), np.cumsum([len(row) for row in rows])[:-1])
+
     def truncated(self, captions: Sequence[str]) -> list[bool]:
         """Which captions lose their end to the token limit."""
         _check(captions)
         ids = self._token_ids(list(captions), self.max_tokens + 1)
         return [len(row) > self.max_tokens for row in ids]
+
+
+class _OneDnnLinear(nn.Linear):
+    """The same fp32 product through oneDNN: torch's default, MKL, leaves AVX-512 idle on AMD."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
 
 
 class T5Encoder(CaptionEncoder):
@@ -68,6 +82,10 @@ class T5Encoder(CaptionEncoder):
         self._tokenizer, network = _load(name)
         self._network = network.to(self.device).eval().requires_grad_(False)
         self.width = network.config.d_model
+        if self.device.type == "cpu" and torch.backends.mkldnn.is_available():
+            for layer in network.modules():
+                if type(layer) is nn.Linear:
+                    layer.__class__ = _OneDnnLinear
 
     def _token_ids(self, captions: list[str], limit: int) -> list[list[int]]:
         return self._tokenizer(captions, truncation=True, max_length=limit)["input_ids"]
@@ -98,10 +116,17 @@ class SyntheticEncoder(CaptionEncoder):
 
 
 def get_encoder(
-    name: str, max_tokens: int = 64, device: str | torch.device = "cpu"
+    name: str, max_tokens: int = 64, device: str | torch.device = "cpu", width: int | None = None
 ) -> CaptionEncoder:
-    """The encoder of a model hub name or a folder, loaded once per process and device."""
-    return _cached_encoder(name, max_tokens, str(device))
+    """The encoder of a model hub name or a folder, loaded once per process and device.
+
+    An encoder whose vectors are not `width` wide is refused. `synthetic` takes any width.
+    """
+    name = f"synthetic-{width or 768}" if name == "synthetic" else name
+    encoder = _cached_encoder(name, max_tokens, str(device))
+    if width not in (None, encoder.width):
+        raise SprigError(f"emb_dim is {width}, but {name} gives vectors of width {encoder.width}")
+    return encoder
 
 
 @cache

@@ -16,6 +16,8 @@ from sprig.data.scenes.render import render
 from sprig.data.scenes.vocab import CELL, RGB, Record
 from sprig.errors import SprigError
 
+VERSION = 1
+"""Raise it when any scene changes: cached scenes are kept by version."""
 TIER_MIX = (0.1, 0.3, 0.4, 0.2)
 SPLITS = {
     "train": range(2_000_000),

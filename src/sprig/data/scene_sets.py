@@ -1,0 +1,56 @@
+"""Generated scenes written as datasets: for the user, and as a cache for training."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sprig.data.scenes import SPLITS, possible_tiers, split_scene
+from sprig.data.scenes.generator import VERSION
+from sprig.data.store.manifest import Format
+from sprig.data.store.writer import Plan, write_dataset
+from sprig.errors import SprigError
+from sprig.files import cache_dir
+
+
+def write_scenes(
+    root: Path,
+    sizes: Mapping[str, int],
+    data_format: Format,
+    seed: int = 0,
+    workers: int = 0,
+    device: str = "cpu",
+) -> dict[str, int]:
+    """Write, or go on writing, the first `sizes[split]` scenes of each split."""
+    possible_tiers(data_format.canvas)
+    for split, size in sizes.items():
+        if not 0 <= size <= len(SPLITS[split]):
+            raise SprigError(f"the {split} split has {len(SPLITS[split]):,} scenes, not {size:,}")
+    plans = {
+        split: Plan(size, partial(_scene, seed, split, data_format.canvas))
+        for split, size in sizes.items()
+        if size
+    }
+    if not plans:
+        raise SprigError("every split is empty, so there is nothing to write")
+    source = {"kind": "scenes", "generator": VERSION, "seed": seed}
+    source |= {split: plan.size for split, plan in plans.items()}
+    return write_dataset(root, plans, data_format, source, workers, device)[0]
+
+
+def pool_folder(size: int, data_format: Format, seed: int) -> Path:
+    """Where the first `size` training scenes are cached."""
+    key = json.dumps([VERSION, seed, data_format.model_dump()])
+    return cache_dir() / "pools" / f"{size}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+
+
+def _scene(
+    seed: int, split: str, canvas: tuple[int, int], position: int
+) -> tuple[NDArray[np.uint8], dict[str, Any]]:
+    scene = split_scene(seed, split, position, canvas)
+    return scene.image, scene.record

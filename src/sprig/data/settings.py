@@ -1,0 +1,57 @@
+"""The `data` section of a run's config. `conf/data/scenes.yaml` explains each key."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from sprig.data.scenes import SPLITS
+from sprig.validation import STRICT
+
+SceneCount = Annotated[int, Field(gt=0, le=len(SPLITS["train"]))]
+
+
+class Phase(BaseModel):
+    """From step `start` on, tiers 0 to 3 are drawn in the proportions `tiers`."""
+
+    model_config = STRICT
+
+    start: NonNegativeInt
+    tiers: tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]
+
+
+class DataSettings(BaseModel):
+    model_config = STRICT
+
+    path: Path | None = None
+    pool: SceneCount | None = None
+    limit: SceneCount | None = None
+    scene_seed: NonNegativeInt = 0
+    batch_size: Annotated[int, Field(gt=0, le=2**16)]
+    workers: Annotated[int, Field(ge=0, le=256)] | Literal["auto"] = "auto"
+    curriculum: list[Phase] | None = None
+    empty_share: Annotated[float, Field(ge=0, le=1)] = 0.1
+    replay: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    object_weight: PositiveFloat = 1.0
+    validate_on: Literal["val", "train"] = "val"
+    val_size: Annotated[int, Field(gt=0, le=len(SPLITS["val"]))] = 512
+    val_batch_size: PositiveInt = 32
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.path and self.pool:
+            raise ValueError("data.path and data.pool both name the training set; give one")
+        if self.curriculum is not None:
+            starts = [phase.start for phase in self.curriculum]
+            if starts[:1] != [0] or any(a >= b for a, b in pairwise(starts)):
+                raise ValueError("data.curriculum must start at step 0 and go up")
+        return self

@@ -1,0 +1,84 @@
+"""Where examples come from: the scene generator, or part of a stored split."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sprig.data.example import NO_TIER, Example
+from sprig.data.order import Epochs
+from sprig.data.scenes import SPLITS, TIER_MIX, Scene, make_scene, possible_tiers, split_scene
+from sprig.data.store.reader import Split
+
+
+class Source(Protocol):
+    """`shares` has each tier's part of the data."""
+
+    shares: dict[int, float]
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, position: int) -> Example: ...
+
+    def draw(self, tier: int, nth: int, slot: int) -> Example:
+        """A run's `nth` example of `tier`, which is its `slot`th in all."""
+
+
+class Generated:
+    """A split of the generator's scenes, made when asked for. `order` seeds `draw`."""
+
+    def __init__(self, split: str, seed: int, canvas: tuple[int, int], order: int = 0) -> None:
+        self._split, self._seed, self._canvas = split, seed, canvas
+        self.shares = {tier: TIER_MIX[tier] for tier in possible_tiers(canvas)}
+        self._first = int(np.random.default_rng(order).integers(len(self)))
+
+    def __len__(self) -> int:
+        return len(SPLITS[self._split])
+
+    def __getitem__(self, position: int) -> Example:
+        return _example(split_scene(self._seed, self._split, position, self._canvas))
+
+    def draw(self, tier: int, nth: int, slot: int) -> Example:
+        index = SPLITS[self._split][(self._first + slot) % len(self)]
+        return _example(make_scene(self._seed, index, tier=tier, canvas=self._canvas))
+
+
+class Stored:
+    """The images of `split` at `positions`. Without `by_tier` they are drawn as one group."""
+
+    def __init__(
+        self, split: Split, positions: range, order: int = 0, by_tier: bool = False
+    ) -> None:
+        self._split, self._positions, self._order = split, positions, order
+        groups: dict[int, NDArray[np.int64]] = {
+            tier: found[(positions.start <= found) & (found < positions.stop)]
+            for tier, found in split.tiers.items()
+            if by_tier
+        } or {NO_TIER: np.arange(positions.start, positions.stop)}
+        self.shares = {tier: float(len(found)) for tier, found in groups.items() if len(found)}
+        self._epochs = {tier: Epochs(groups[tier], [order, 1, tier + 1]) for tier in self.shares}
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, position: int) -> Example:
+        return self._split.example(self._positions[position])
+
+    def draw(self, tier: int, nth: int, slot: int) -> Example:
+        position = self._epochs[tier][nth]
+        epoch = nth // int(self.shares[tier])
+        return self._split.example(position, (position + epoch) % self._split.variants)
+
+
+def tier_weights(source: Source, mix: Sequence[float] | None) -> list[float]:
+    """For each of the source's tiers, its part of `mix` or else of the data; zeros if none has."""
+    weights = [
+        share if mix is None or tier == NO_TIER else mix[tier]
+        for tier, share in source.shares.items()
+    ]
+    return [weight / (sum(weights) or 1) for weight in weights]
+
+
+def _example(scene: Scene) -> Example:
+    return Example(scene.image, scene.record, scene.caption)

@@ -1,0 +1,1 @@
+"""Datasets on disk: the v0.1 folder layout, with a manifest."""

@@ -1,0 +1,212 @@
+"""Opens a dataset folder, ours or the original's, and checks that its files agree.
+
+Rows are read with plain file reads: a memory map would grow each process's resident memory, be
+copied whole into a spawned worker, and crash on a file that shrinks.
+"""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, FiniteFloat, StrictInt
+
+from sprig.data.example import NO_TIER, Example, captions_of
+from sprig.data.store import manifest as names
+from sprig.data.store.manifest import Format, read_manifest
+from sprig.errors import SprigError
+
+_LONGEST_RECORD = 2**24
+
+
+class _Object(BaseModel):
+    cell: tuple[StrictInt, StrictInt, StrictInt, StrictInt] | None = None
+    bbox: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None = None
+
+
+class _Record(BaseModel, strict=True):
+    """The parts of a record that training reads."""
+
+    idx: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    tier: Annotated[int, Field(ge=NO_TIER, lt=128)] = NO_TIER
+    caption: str = ""
+    captions: list[str] = []
+    objects: list[_Object] = []
+
+
+class Dataset:
+    """`splits` by name, their `format`, and the empty caption's embedding, f16 [length,D]."""
+
+    def __init__(self, root: str | Path) -> None:
+        self.root = root = Path(root).expanduser()
+        if not root.is_dir():
+            raise SprigError(f"{root}: no such dataset folder")
+        manifest = read_manifest(root)
+        if manifest is not None and not manifest.complete:
+            raise SprigError(f"{root} is unfinished; run the command that began it again")
+        self.format = Format() if manifest is None else manifest.data_format
+        sizes = _unlisted_splits(root) if manifest is None else manifest.splits
+        if not sizes:
+            raise SprigError(f"{root} is not a dataset; `sprig data import` makes one from images")
+        self.splits = {name: Split(root / name, self.format, size) for name, size in sizes.items()}
+        path, row = root / names.EMPTY_CAPTION, 2 * self.format.emb_dim
+        tokens, rest = divmod(_length(path), row)
+        if rest or not 0 < tokens <= self.format.max_tokens:
+            raise SprigError(f"{path} is not an embedding of width {self.format.emb_dim}")
+        self.empty_caption = _embedding(path, 0, tokens, self.format.emb_dim)
+
+    def check_fits(self, model: Format) -> None:
+        """Refuse a model that needs other images or embeddings."""
+        ours, theirs = self.format.model_dump(), model.model_dump()
+        if (
+            len({name.removeprefix("google-t5/") for name in (self.format.encoder, model.encoder)})
+            == 1
+        ):
+            ours["encoder"] = model.encoder
+        if different := [key for key in ours if ours[key] != theirs[key]]:
+            has, needs = (
+                ", ".join(f"{key}={side[key]}" for key in different) for side in (ours, theirs)
+            )
+            raise SprigError(
+                f"{self.root} was written with {has}, but the model has {needs}; "
+                "write the dataset again with --model, or with --encoder and --canvas"
+            )
+
+
+class Split:
+    """`size` images with `variants` captions each. `tiers` has each tier's positions, if known."""
+
+    def __init__(self, folder: Path, data_format: Format, size: int) -> None:
+        self.folder, self.format, self.size = folder, data_format, size
+        height, width = data_format.canvas
+        self._image_bytes = height * width * 3
+        _expect(
+            folder / names.IMAGES, size * self._image_bytes, f"{size} images of {height}×{width}"
+        )
+        self._lines = self._line_offsets()
+        self.variants = len(captions_of(self.record(0)))
+        self.record(size - 1)
+        self._tokens = [self._token_offsets(variant) for variant in range(self.variants)]
+        self.tiers = self._tier_positions()
+
+    def __len__(self) -> int:
+        return self.size
+
+    def image(self, position: int) -> NDArray[np.uint8]:
+        """u8 [H,W,3]."""
+        data = _read(self.folder / names.IMAGES, position * self._image_bytes, self._image_bytes)
+        return np.frombuffer(data, np.uint8).reshape(*self.format.canvas, 3)
+
+    def record(self, position: int) -> dict[str, Any]:
+        path = self.folder / names.RECORDS
+        start, end = self._lines[position : position + 2].tolist()
+        line = _read(path, start, end - start)
+        try:
+            _Record.model_validate_json(line)
+            record = json.loads(line)
+        except ValueError as error:
+            raise SprigError(f"{path}: record {position} is truncated or damaged") from error
+        if not record.keys() & {"caption", "captions"} or not captions_of(record):
+            raise SprigError(f"{path}: record {position} has no caption")
+        return {"idx": position} | record
+
+    def example(self, position: int, variant: int = 0) -> Example:
+        record = self.record(position)
+        captions = captions_of(record)
+        if len(captions) != self.variants:
+            raise SprigError(
+                f"{self.folder / names.RECORDS}: record {position} has {len(captions)} captions, "
+                f"and the first has {self.variants}"
+            )
+        path = self.folder / names.embedding_files(variant, self.variants)[0]
+        start, end = self._tokens[variant][position : position + 2].tolist()
+        emb = _embedding(path, start, end, self.format.emb_dim)
+        return Example(self.image(position), record, captions[variant], emb)
+
+    def _line_offsets(self) -> NDArray[np.int64]:
+        path, records = self.folder / names.RECORD_OFFSETS, self.folder / names.RECORDS
+        if _length(path) == 8 * self.size:  # the original leaves the last end out
+            offsets = np.append(np.fromfile(path, "<i8"), _length(records))
+            if offsets[-1] <= offsets[-2]:
+                raise SprigError(f"{records} is truncated, or {path.name} is another dataset's")
+        else:
+            offsets = self._offsets(path)
+        _check_steps(path, offsets, _LONGEST_RECORD)
+        _expect(records, int(offsets[-1]), f"the records that {path.name} lists")
+        return offsets
+
+    def _token_offsets(self, variant: int) -> NDArray[np.int64]:
+        file, offsets_file = names.embedding_files(variant, self.variants)
+        offsets = self._offsets(self.folder / offsets_file)
+        _check_steps(self.folder / offsets_file, offsets, self.format.max_tokens)
+        tokens, width = int(offsets[-1]), self.format.emb_dim
+        what = f"{tokens} tokens from {self.format.encoder} (width {width})"
+        _expect(self.folder / file, 2 * tokens * width, what)
+        return offsets
+
+    def _offsets(self, path: Path) -> NDArray[np.int64]:
+        _expect(
+            path, 8 * (self.size + 1), f"the offsets of the {self.size} images in {names.IMAGES}"
+        )
+        return np.fromfile(path, "<i8")
+
+    def _tier_positions(self) -> dict[int, NDArray[np.int64]]:
+        paths = {tier: self.folder / names.tier_file(tier) for tier in names.TIERS}
+        lengths = [path.stat().st_size for path in paths.values() if path.is_file()]
+        if not lengths:
+            return {}
+        if sum(lengths) == 8 * self.size and not any(length % 8 for length in lengths):
+            tiers = {t: np.fromfile(path, "<i8") for t, path in paths.items() if path.is_file()}
+            if np.array_equal(np.sort(np.concatenate([*tiers.values()])), np.arange(self.size)):
+                return tiers
+        raise SprigError(f"{paths[0].parent} does not list each of the {self.size} images once")
+
+
+def _unlisted_splits(root: Path) -> dict[str, int]:
+    """The original's splits: the folders that hold any of a split's files."""
+    if (root / names.IMAGES).exists():
+        raise SprigError(f"{root} is one split; give the dataset's folder, {root.parent}")
+    sizes = {}
+    for folder in sorted(root.iterdir()):
+        parts = (folder / names.IMAGES, folder / names.RECORD_OFFSETS)
+        if not folder.name.startswith(".") and any(part.exists() for part in parts):
+            sizes[folder.name], rest = divmod(_length(parts[0]), 64 * 64 * 3)
+            if rest or not sizes[folder.name]:
+                raise SprigError(f"{parts[0]} is truncated: it does not hold whole 64×64 images")
+    return sizes
+
+
+def _length(path: Path) -> int:
+    if not path.is_file():
+        raise SprigError(f"{path} is missing")
+    return path.stat().st_size
+
+
+def _expect(path: Path, length: int, what: str) -> None:
+    if (found := _length(path)) != length:
+        fault = "is truncated or mismatched" if found < length else "is too long"
+        raise SprigError(f"{path} {fault}: it has {found:,} bytes, and {what} take {length:,}")
+
+
+def _check_steps(path: Path, offsets: NDArray[np.int64], longest: int) -> None:
+    steps = np.diff(offsets)
+    if offsets[0] or steps.min() < 1 or steps.max() > longest:
+        raise SprigError(f"{path} is damaged: offsets must rise from 0 in steps of 1 to {longest}")
+
+
+def _read(path: Path, start: int, length: int) -> bytearray:
+    data = bytearray(length)
+    with path.open("rb") as file:
+        file.seek(start)
+        if file.readinto(data) != length:
+            raise SprigError(f"{path} was truncated after it was opened")
+    return data
+
+
+def _embedding(path: Path, start: int, end: int, width: int) -> NDArray[np.float16]:
+    values = np.frombuffer(_read(path, 2 * width * start, 2 * width * (end - start)), "<f2")
+    # All exponent bits set is an infinity or a NaN; `np.isfinite` is ten times slower on halves.
+    if (values.view("<u2") & 0x7FFF).max() >= 0x7C00:
+        raise SprigError(f"{path} is damaged: tokens {start} to {end} are not finite")
+    return values.reshape(-1, width)

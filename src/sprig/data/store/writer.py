@@ -1,0 +1,212 @@
+"""Writes a dataset so that it can be stopped at any moment and continued to the same bytes.
+
+A split grows in a hidden folder, a chunk at a time, and gets its name when it is whole. Readers
+refuse the dataset until its manifest says that it is complete.
+"""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+from pydantic import BaseModel, NonNegativeInt, ValidationError
+from rich.console import Console
+from rich.progress import track
+
+from sprig.data.example import NO_TIER, captions_of
+from sprig.data.store import manifest as names
+from sprig.data.store.manifest import Format, Manifest, read_manifest
+from sprig.data.workers import in_workers
+from sprig.errors import SprigError
+from sprig.files import atomic_file
+from sprig.model.encoder import CaptionEncoder, get_encoder
+
+CHUNK = 4096
+"""Images between two points that writing can continue from, at 64×64. A caption that repeats
+within a chunk is encoded once."""
+_PIECES = 16  # of a chunk: the work that a worker is given at once
+_LOCK, _PROGRESS = ".lock", ".progress.json"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A split: `make(i)` gives image i, u8 [H,W,3], and its record, or raises SprigError."""
+
+    size: int
+    make: Callable[[int], tuple[NDArray[np.uint8], dict[str, Any]]]
+
+
+class Progress(BaseModel):
+    """How far a split is: images tried and written, each file's length, and what went wrong."""
+
+    tried: NonNegativeInt = 0
+    written: NonNegativeInt = 0
+    lengths: dict[str, NonNegativeInt] = {}
+    problems: list[str] = []
+
+
+@dataclass(frozen=True)
+class _Row:
+    image: NDArray[np.uint8]
+    line: bytes
+    captions: list[str]
+    tier: int
+
+
+def write_dataset(
+    root: Path,
+    plans: Mapping[str, Plan],
+    data_format: Format,
+    source: dict[str, Any],
+    workers: int = 0,
+    device: str = "cpu",
+) -> tuple[dict[str, int], list[str]]:
+    """Write or continue `root`; returns each split's size and why any image was left out.
+
+    `source` must identify the contents: a folder begun from another source is refused.
+    """
+    manifest = Manifest(
+        format="sprig-dataset",
+        version=names.VERSION,
+        **data_format.model_dump(),
+        source=source,
+        complete=False,
+        splits={},
+    )
+    _begun_as(root, manifest)
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(root / _LOCK):
+        manifest = _begun_as(root, manifest)
+        if not manifest.complete:
+            encoder = get_encoder(
+                manifest.encoder, manifest.max_tokens, device, width=manifest.emb_dim
+            )
+            manifest.save(root)
+            with atomic_file(root / names.EMPTY_CAPTION) as path:
+                path.write_bytes(encoder.arrays([""])[0].tobytes())
+            chunk = max(_PIECES, CHUNK * 64 * 64 // max(64 * 64, int(np.prod(manifest.canvas))))
+            for name, plan in plans.items():
+                if not (root / name).exists():
+                    _write_split(root, name, plan, encoder, chunk, workers)
+        done = {name: _progress(root / name) for name in plans}
+        sizes = {name: split.written for name, split in done.items() if split.written}
+        if sizes and not manifest.complete:
+            manifest.model_copy(update={"complete": True, "splits": sizes}).save(root)
+    return sizes, [problem for split in done.values() for problem in split.problems]
+
+
+def _begun_as(root: Path, wanted: Manifest) -> Manifest:
+    """The manifest already in `root` if it is of the same dataset, or `wanted` if there is none."""
+    found = read_manifest(root)
+    if found is None:
+        if root.exists() and any(not path.name.startswith(".") for path in root.iterdir()):
+            raise SprigError(f"{root} is not empty; choose a new folder for the dataset")
+        return wanted
+    old, new = ({**m.data_format.model_dump(), **m.source} for m in (found, wanted))
+    if changed := [key for key in old | new if old.get(key) != new.get(key)]:
+        changes = "; ".join(f"{key}: {old.get(key)} -> {new.get(key)}" for key in changed)
+        raise SprigError(f"{root} holds another dataset ({changes}); delete it or choose a new one")
+    return found
+
+
+def _progress(folder: Path) -> Progress:
+    try:
+        return Progress.model_validate_json((folder / _PROGRESS).read_bytes())
+    except (FileNotFoundError, ValidationError) as error:
+        raise SprigError(f"{folder} is damaged; delete the dataset and write it again") from error
+
+
+def _write_split(
+    root: Path, name: str, plan: Plan, encoder: CaptionEncoder, chunk: int, workers: int
+) -> None:
+    folder = root / f".partial-{name}"
+    progress = _progress(folder) if (folder / _PROGRESS).exists() else Progress()
+    _cut_back(folder, progress)
+    starts = range(progress.tried, plan.size, chunk)
+    step = -(-chunk // _PIECES)
+    spans = [range(start, min(start + chunk, plan.size)) for start in starts]
+    pieces = [span[i : i + step] for span in spans for i in range(0, len(span), step)]
+    made = in_workers(_Maker(plan), pieces, workers)
+    console = Console(stderr=True)
+    for span in track(spans, name, console=console, transient=True, disable=len(spans) < 2):
+        results = [result for _ in range(0, len(span), step) for result in next(made)]
+        rows = [result for result in results if isinstance(result, _Row)]
+        for file, data in _encode(rows, encoder, progress):
+            progress.lengths[file] = _append(folder / file, data)
+        progress.tried, progress.written = span.stop, progress.written + len(rows)
+        progress.problems += [result for result in results if isinstance(result, str)]
+        with atomic_file(folder / _PROGRESS) as path:
+            path.write_text(json.dumps(progress.model_dump()))
+    folder.rename(root / name)
+
+
+@dataclass(frozen=True)
+class _Maker:
+    plan: Plan
+
+    def __call__(self, positions: range) -> list[_Row | str]:
+        return [self._row(position) for position in positions]
+
+    def _row(self, position: int) -> _Row | str:
+        try:
+            image, record = self.plan.make(position)
+        except SprigError as error:
+            return str(error)
+        line = json.dumps(record, separators=(",", ":"), check_circular=False).encode() + b"\n"
+        return _Row(image, line, captions_of(record), record.get("tier", NO_TIER))
+
+
+def _cut_back(folder: Path, progress: Progress) -> None:
+    """Drop whatever was written after the last chunk that `progress` vouches for."""
+    found = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    for file in found - {*progress.lengths, _PROGRESS}:
+        (folder / file).unlink()
+    for file, length in progress.lengths.items():
+        if file not in found or (folder / file).stat().st_size < length:
+            raise SprigError(f"{folder / file} is truncated; delete {folder} and run again")
+        os.truncate(folder / file, length)
+
+
+def _encode(
+    rows: Sequence[_Row], encoder: CaptionEncoder, progress: Progress
+) -> Iterator[tuple[str, bytes]]:
+    """What each file grows by."""
+    if not rows:
+        return
+
+    def offsets(file: str, unit: int, lengths: Sequence[int]) -> bytes:
+        ends = progress.lengths.get(file, 0) // unit + np.cumsum([0, *lengths], dtype="<i8")
+        return ends[bool(progress.written) :].tobytes()
+
+    # Offsets go first, while `progress` still has the old length of the file that they index.
+    yield names.RECORD_OFFSETS, offsets(names.RECORDS, 1, [len(row.line) for row in rows])
+    yield names.RECORDS, b"".join(row.line for row in rows)
+    yield names.IMAGES, b"".join(row.image.tobytes() for row in rows)
+    variants = len(rows[0].captions)
+    for variant in range(variants):
+        file, offsets_file = names.embedding_files(variant, variants)
+        embeddings = encoder.arrays([row.captions[variant] for row in rows])
+        yield offsets_file, offsets(file, 2 * encoder.width, [len(emb) for emb in embeddings])
+        yield file, b"".join(emb.tobytes() for emb in embeddings)
+    if rows[0].tier != NO_TIER:
+        by_tier = defaultdict(list)
+        for position, row in zip(count(progress.written), rows):
+            by_tier[row.tier].append(position)
+        for tier in names.TIERS:
+            yield names.tier_file(tier), np.array(by_tier[tier], dtype="<i8").tobytes()
+
+
+def _append(path: Path, data: bytes) -> int:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+        return file.tell()
