@@ -139,6 +139,7 @@ def parse_scores(scenes: Sequence[Scene], trees: Sequence[ParseNode]) -> Scores:
     if any(has_cut := [has_visible_cut(scene) for scene in scenes]):
         scores["f1_with_visible_cut"] = mean(f1[has_cut], UNIT)
     for tier in (1, 2):
-        if found := [hit for s, tree in pairs if s.tier == tier for hit in cells_found(s, tree)]:
-            scores[f"object_cell_recall_tier{tier}"] = share(found)
+        if found := [cells_found(scene, tree) for scene, tree in pairs if scene.tier == tier]:
+            # One cut decides several cells, so only scenes count as independent.
+            scores[f"object_cell_recall_tier{tier}"] = share(np.concatenate(found), len(found))
     return scores

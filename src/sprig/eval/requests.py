@@ -69,6 +69,7 @@ class Category:
     has one of the `allowed` values of each attribute listed there.
     """
 
+    title: str
     threshold: float
     wording: Wording = _alone
     names: Sequence[Sequence[str]] = (_BARE, _SIZED)
@@ -88,25 +89,28 @@ class Category:
 
 
 CATEGORIES = {
-    "object": Category(0.95, names=[_BARE]),
-    "object_with_size": Category(0.95, names=[_SIZED]),
-    "size_small": Category(0.95, names=[_SIZED], allowed={"size": ["small"]}),
-    "size_large": Category(0.95, names=[_SIZED], allowed={"size": ["large"]}),
-    "background": Category(0.95, _on_background, names_background=True),
-    "held_out": Category(0.90, held_out=True),
-    "relation": Category(0.90, _related, counts=[2]),
+    "object": Category("one object, no size word", 0.95, names=[_BARE]),
+    "object_with_size": Category("one object, with a size word", 0.95, names=[_SIZED]),
+    "size_small": Category("a small object", 0.95, names=[_SIZED], allowed={"size": ["small"]}),
+    "size_large": Category("a large object", 0.95, names=[_SIZED], allowed={"size": ["large"]}),
+    "background": Category("a named background", 0.95, _on_background, names_background=True),
+    "held_out": Category("held-out combinations", 0.90, held_out=True),
+    "relation": Category("two objects in a relation", 0.90, _related, counts=[2]),
     "texture": Category(
+        "a named texture",
         0.85,
         names=[(*_BARE, "texture"), (*_SIZED, "texture")],
         allowed={"texture": ["striped", "checker", "dotted"]},
     ),
-    "count": Category(0.85, _counted, names=[()], counts=[2, 3, 4, 5], names_background=True),
-    "phrasing_image_shows": Category(0.85, _unseen_phrasing(0)),
-    "phrasing_there_is": Category(0.85, _unseen_phrasing(1)),
-    "containment": Category(0.80, _framed, framed=True),
-    "list_3": Category(0.80, _listed, counts=[3]),
-    "list_4": Category(0.70, _listed, counts=[4]),
-    "list_5": Category(0.60, _listed, counts=[5]),
+    "count": Category(
+        "two to five shapes", 0.85, _counted, names=[()], counts=[2, 3, 4, 5], names_background=True
+    ),
+    "phrasing_image_shows": Category("“the image shows …”", 0.85, _unseen_phrasing(0)),
+    "phrasing_there_is": Category("“there is … in the picture”", 0.85, _unseen_phrasing(1)),
+    "containment": Category("inside a frame of a named colour", 0.80, _framed, framed=True),
+    "list_3": Category("three listed objects", 0.80, _listed, counts=[3]),
+    "list_4": Category("four listed objects", 0.70, _listed, counts=[4]),
+    "list_5": Category("five listed objects", 0.60, _listed, counts=[5]),
 }
 
 

@@ -1,4 +1,4 @@
-"""The scenes that evaluation uses. No training run sees any of them."""
+"""The scenes that evaluation uses."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice

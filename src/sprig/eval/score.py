@@ -29,12 +29,16 @@ class Score:
 Scores = dict[str, Score]
 
 
-def share(passed: ArrayLike) -> Score:
-    """The share of true values, with Wilson's interval."""
+def share(passed: ArrayLike, independent: int | None = None) -> Score:
+    """The share of true values, with Wilson's interval for `independent` trials (default: all)."""
     outcomes = np.asarray(passed, bool)
-    hits, n = int(outcomes.sum()), outcomes.size
-    low, high = stats.binomtest(hits, n).proportion_ci(method="wilson")
-    return Score(hits / n, (float(low), float(high)), n)
+    value, n = float(outcomes.mean()), independent or outcomes.size
+    z2 = float(stats.norm.ppf(0.975)) ** 2
+    centre = (n * value + z2 / 2) / (n + z2)
+    reach = math.sqrt(z2 * (n * value * (1 - value) + z2 / 4)) / (n + z2)
+    # Rounding must not leave a value of 0 or 1 outside its interval.
+    low, high = np.clip([centre - reach, centre + reach], [0, value], [value, 1]).tolist()
+    return Score(value, (low, high), n)
 
 
 def mean(values: ArrayLike, limits: Interval = UNBOUNDED) -> Score:

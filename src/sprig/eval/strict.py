@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from sprig.errors import SprigError
 from sprig.eval.judge.verdict import find_fault
 from sprig.eval.painters import Painter, model_painter
+from sprig.eval.progress import track
 from sprig.eval.requests import CATEGORIES, Images, draw_examples
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class CategoryResult:
 
     @property
     def score(self) -> float:
-        return 1 - len(self.failures) / len(self.trials)
+        return (len(self.trials) - len(self.failures)) / len(self.trials)
 
 
 def judge_painter(
@@ -45,18 +46,20 @@ def judge_painter(
     return CategoryResult([Trial(ask.caption, got, find_fault(got, ask)) for ask, got in pairs])
 
 
+def judge_categories(
+    paint: Painter, n: int, seed: int, canvas: tuple[int, int], names: Iterable[str] = CATEGORIES
+) -> dict[str, CategoryResult]:
+    fitting = [name for name in names if CATEGORIES[name].fits(canvas)]
+    return {name: judge_painter(paint, name, n, seed, canvas) for name in track(fitting, "judging")}
+
+
 def run_strict(
     model: "SprigModel", categories: Iterable[str] = CATEGORIES, n: int = 32, seed: int = 0
 ) -> dict[str, CategoryResult]:
     """Judge one sample for each of `n` prompts per category. Leaves out what the canvas lacks."""
-    names, canvas = list(categories), model.config.canvas
+    names = list(categories)
     if unknown := sorted(set(names) - set(CATEGORIES)):
         raise SprigError(f"unknown strict category {unknown[0]!r}; use {', '.join(CATEGORIES)}")
     if n < 1:
         raise SprigError(f"a strict score needs at least one prompt, not {n}")
-    paint = model_painter(model)
-    return {
-        name: judge_painter(paint, name, n, seed, canvas)
-        for name in names
-        if CATEGORIES[name].fits(canvas)
-    }
+    return judge_categories(model_painter(model), n, seed, model.config.canvas, names)

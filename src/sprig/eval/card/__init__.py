@@ -1,0 +1,1 @@
+"""The model card's own checks, kept as loose as they were so that the figures compare."""
