@@ -2,7 +2,6 @@
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from sprig.kernels.emission import cpu_loops
@@ -14,11 +13,7 @@ _TEXELS_PER_TASK = 4
 
 
 def _arguments(emission: Emission) -> tuple[Array, ...]:
-    """Pixels and weights as tiles [B, tiles, n, 4, TILE], padded with weight 0, and the rest."""
-    planes = torch.cat([emission.pixels / 127.5 - 1, emission.weights[:, :, None].float()], 2)
-    planes = F.pad(planes, (0, -planes.shape[-1] % TILE))
-    tiles = planes.unflatten(3, (-1, TILE)).permute(0, 3, 1, 2, 4)
-    has_tails = (tiles[:, :, :, :3].abs() > cpu_loops.TAIL).flatten(3).any(3)
+    tiles, has_tails = emission.tiles(TILE)
     return (
         as_array(tiles),
         as_array(has_tails, torch.bool),

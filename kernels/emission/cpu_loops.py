@@ -17,10 +17,9 @@ from sprig.kernels.emission.problem import COMPONENTS, COUPLINGS, LOG_SCALES, ME
 from sprig.kernels.simd import ONE, TWO, ZERO, Array, Scalar, exp, f32, inlined, kernel, log
 
 TILE = 64
-TAIL = f32(0.999)  # only bins 0 and 255 lie beyond this
 
 _WIDTH = problem.PER_COMPONENT
-_HALF_BIN = f32(problem.HALF_BIN)
+_HALF_BIN, _TAIL = f32(problem.HALF_BIN), f32(problem.TAIL)
 _MIN, _MAX = f32(problem.MIN_LOG_SCALE), f32(problem.MAX_LOG_SCALE)
 
 # Scratch rows. The first ten are the raw channels, with the weight and couplings activated.
@@ -75,7 +74,7 @@ def _bin(
     """One subpixel's (top, bottom); with `slopes`, also stores the derivatives of log P."""
     inverse = work[j, _INVERSE + c, p]
     z, h = (x - mean) * inverse, inverse * _HALF_BIN
-    is_tail = tails & (abs(x) > TAIL)
+    is_tail = tails & (abs(x) > _TAIL)
     inward = h - x * z  # a tail's x is -1 or 1
     e = exp(-abs(inward if is_tail else z))
     interior = ONE + e * (e + work[j, _COSH2 + c, p])

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 COMPONENTS = 4
@@ -12,6 +14,8 @@ WEIGHT, MEANS, LOG_SCALES, COUPLINGS = 0, 1, 4, 7
 MIN_LOG_SCALE, MAX_LOG_SCALE = -7.0, 2.0
 HALF_BIN = 1 / 255
 """Pixels are value / 127.5 - 1."""
+TAIL = 0.999
+"""Only bins 0 and 255 lie beyond this."""
 
 
 class Emission(NamedTuple):
@@ -28,3 +32,11 @@ class Emission(NamedTuple):
     light: Tensor  # [B, n, 6]
     coarse: Tensor  # [B, T, 40, Q]
     bias: Tensor  # [T, 40, P]
+
+    def tiles(self, size: int) -> tuple[Tensor, Tensor]:
+        """Colours and weight as float32 [B, tiles, n, 4, size], padded with weight 0, and which
+        of [B, tiles, n] hold a tail bin."""
+        planes = torch.cat([self.pixels / 127.5 - 1, self.weights[:, :, None].float()], 2)
+        planes = F.pad(planes, (0, -planes.shape[-1] % size))
+        tiles = planes.unflatten(3, (-1, size)).permute(0, 3, 1, 2, 4).contiguous()
+        return tiles, tiles[:, :, :, :3].abs().amax((3, 4)) > TAIL

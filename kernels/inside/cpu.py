@@ -29,22 +29,18 @@ def max_matmul(x: Tensor, w: Tensor) -> Tensor:
     peak = x.detach().amax(2, keepdim=True).nan_to_num(neginf=0.0)
     rows, weights = as_array(x - peak), as_array(w)
     best = np.empty((max(len(x), len(w)), x.shape[1], w.shape[2]), np.float32)
-    for_each(lambda b: cpu_loops.max_plus(rows[b % len(x)], weights[b % len(w)], best[b]), len(best))
+    for_each(
+        lambda b: cpu_loops.max_plus(rows[b % len(x)], weights[b % len(w)], best[b]), len(best)
+    )
     return torch.from_numpy(best) + peak
 
 
 def _arguments(sweep: Sweep) -> tuple[tuple[Array, ...], list[Array], int]:
     """Index tables, per-image scores, and the first region that may split."""
-    lattice, wiring = sweep.lattice, sweep.wiring
-    tables = (
-        *(lattice.region_shape, lattice.class_start, lattice.cut_start),
-        *(lattice.cut_lo, lattice.cut_hi),
-        *(wiring.left, wiring.right, wiring.first, wiring.start),
-    )
     scores = [as_array(sweep.leaves, torch.float64), *map(as_array, sweep.scores[1:])]
-    first_split = lattice.shapes[0].n_regions if sweep.leaves_split else lattice.n_leaves
     # Unsigned indices spare every lookup a test for wrapping around.
-    return tuple(as_array(t, torch.long).view(np.uint64) for t in tables), scores, first_split
+    tables = tuple(as_array(table, torch.long).view(np.uint64) for table in sweep.tables)
+    return tables, scores, sweep.first_split
 
 
 def sweep_forward(sweep: Sweep, maximum: bool) -> Chart:

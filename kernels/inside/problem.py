@@ -52,6 +52,21 @@ class Sweep:
     def scores(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         return self.leaves, self.cuts, self.transfer, self.cut_bias
 
+    @property
+    def tables(self) -> tuple[Tensor, ...]:
+        """The index tables that a fused kernel reads."""
+        lattice, wiring = self.lattice, self.wiring
+        return (
+            *(lattice.region_shape, lattice.class_start, lattice.cut_start),
+            *(lattice.cut_lo, lattice.cut_hi),
+            *(wiring.left, wiring.right, wiring.first, wiring.start),
+        )
+
+    @property
+    def first_split(self) -> int:
+        """The first region that the sweep splits."""
+        return self.lattice.shapes[0].n_regions if self.leaves_split else self.lattice.n_leaves
+
 
 class Chart(NamedTuple):
     """Scores relative to one float64 `scale` per region.

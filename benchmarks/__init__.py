@@ -1,0 +1,1 @@
+"""Benchmarks and long checks. `docs/performance.md` explains the method."""

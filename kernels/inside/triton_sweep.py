@@ -1,0 +1,291 @@
+"""Triton kernels of the sweep. `problem.py` gives the shapes.
+
+There is one launch per level, so a program only reads regions that earlier launches finished.
+Every sum is taken term by term against its own maximum, so sharp rules lose nothing.
+"""
+
+from typing import NamedTuple
+
+import triton
+import triton.language as tl
+
+from sprig.kernels.triton_math import LOG_ZERO, LOWEST, clamped_span, exp
+
+
+class Tables(NamedTuple):
+    """The lattice's and the wiring's index tables."""
+
+    region_shape: tl.tensor
+    class_start: tl.tensor
+    cut_start: tl.tensor
+    cut_lo: tl.tensor
+    cut_hi: tl.tensor
+    left: tl.tensor
+    right: tl.tensor
+    first: tl.tensor
+    start: tl.tensor
+
+
+class Sizes(NamedTuple):
+    """Compile-time constants: they change only with the model and its canvas."""
+
+    regions: int
+    leaves: int
+    classes: int
+    cuts: int
+    rules: int
+    messages: int
+    groups: int  # 1, or the number of shapes
+    weights: int  # the sum of the band lengths
+
+
+@triton.jit
+def _add_term(peak: tl.tensor, total: tl.tensor, term: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    """One step of a running logsumexp, peak + log(total), at the cost of one exp."""
+    ratio = exp(-tl.abs(term - peak))
+    return tl.maximum(peak, term), tl.where(term > peak, total * ratio + 1, total + ratio)
+
+
+@triton.jit
+def _finish(peak: tl.tensor, total: tl.tensor, MAXIMUM: tl.constexpr) -> tl.tensor:
+    if MAXIMUM:
+        return tl.where(peak > LOWEST, peak, LOG_ZERO)
+    else:
+        return peak + tl.log(total)
+
+
+@triton.jit
+def _children(
+    tables: Tables, scale: tl.tensor, cut: tl.tensor
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:
+    """The two children of some cuts, and the sum of their scales."""
+    lo, hi = tl.load(tables.cut_lo + cut), tl.load(tables.cut_hi + cut)
+    return lo, hi, tl.load(scale + lo) + tl.load(scale + hi)
+
+
+@triton.jit
+def _columns(
+    begin: tl.tensor, STOP: tl.constexpr, SIZE: tl.constexpr
+) -> tuple[tl.tensor, tl.tensor]:
+    """Like `clamped_span`, but when SIZE divides STOP it leaves vector loads possible."""
+    index = begin + tl.arange(0, SIZE)
+    mask = index < STOP
+    if STOP % SIZE != 0:
+        index = tl.minimum(index, STOP - 1)
+    return index, mask
+
+
+@triton.jit(do_not_specialize=["begin", "stop", "fan"])
+def forward_level(
+    tables: Tables,
+    sizes: tl.constexpr,
+    leaves: tl.tensor,
+    cuts: tl.tensor,
+    transfer: tl.tensor,
+    cut_bias: tl.tensor,
+    splits: tl.tensor,
+    messages: tl.tensor,
+    scale: tl.tensor,
+    begin: tl.int32,
+    stop: tl.int32,
+    fan: tl.int32,
+    MAXIMUM: tl.constexpr,
+    DENSE: tl.constexpr,
+    REGIONS: tl.constexpr,
+    RULES: tl.constexpr,
+    MESSAGES: tl.constexpr,
+) -> None:
+    """Regions begin:stop, each with `fan` cuts: the sum over cuts, then the product with transfer.
+
+    RULES covers all the rules. With DENSE, transfer comes transposed, as [rules, messages].
+    """
+    image = tl.program_id(0).to(tl.int64)
+    leaves += image * sizes.leaves * sizes.messages
+    cuts += image * sizes.classes * sizes.rules
+    transfer += image * sizes.groups * sizes.weights
+    cut_bias += image * sizes.cuts
+    splits += image * sizes.regions * sizes.rules
+    messages += image * sizes.regions * sizes.messages
+    scale += image * sizes.regions
+
+    r, r_mask = clamped_span(begin + tl.program_id(1) * REGIONS, stop, REGIONS)
+    k, k_mask = _columns(0, sizes.rules, RULES)
+    r, r_mask, k, k_mask = r[:, None], r_mask[:, None], k[None, :], k_mask[None, :]
+    shape, first_cut = tl.load(tables.region_shape + r), tl.load(tables.cut_start + r)
+    cuts += tl.load(tables.class_start + shape) * sizes.rules + k
+    left, right = tl.load(tables.left + k), tl.load(tables.right + k)
+
+    base = tl.full((REGIONS, 1), LOWEST, tl.float64)
+    c = 0
+    while c < fan:
+        base = tl.maximum(base, _children(tables, scale, first_cut + c)[2])
+        c += 1
+    peak = tl.full((REGIONS, RULES), LOWEST, tl.float32)
+    total = tl.zeros((REGIONS, RULES), tl.float32)
+    c = 0
+    while c < fan:
+        lo, hi, both = _children(tables, scale, first_cut + c)
+        term = tl.load(messages + lo * sizes.messages + left)
+        term += tl.load(messages + hi * sizes.messages + right)
+        term += tl.load(cuts + c * sizes.rules)
+        term += (both - base).to(tl.float32) + tl.load(cut_bias + first_cut + c)
+        peak, total = _add_term(peak, total, term)
+        c += 1
+    own = _finish(peak, total, MAXIMUM)
+
+    level = tl.maximum(base + tl.max(own, 1, keep_dims=True).to(tl.float64), LOWEST)
+    is_leaf = begin < sizes.leaves
+    leaves += r * sizes.messages
+    if is_leaf:
+        for block in range(0, sizes.messages, MESSAGES):
+            m, _ = _columns(block, sizes.messages, MESSAGES)
+            level = tl.maximum(level, tl.max(tl.load(leaves + m[None, :]), 1, keep_dims=True))
+    splits += r * sizes.rules
+    tl.store(scale + r, level, r_mask)
+    tl.store(splits + k, own + (base - level).to(tl.float32), r_mask & k_mask)
+    # Below, each thread reads splits that other threads of this program have just stored.
+    tl.debug_barrier()
+
+    if sizes.groups > 1:
+        transfer += shape * sizes.weights
+    for block in range(0, sizes.messages, MESSAGES):
+        m, m_mask = _columns(block, sizes.messages, MESSAGES)
+        band_peak = tl.full((REGIONS, MESSAGES), LOWEST, tl.float32)
+        band_total = tl.zeros((REGIONS, MESSAGES), tl.float32)
+        if is_leaf:
+            alone = (tl.load(leaves + m[None, :]) - level).to(tl.float32)
+            band_peak, band_total = _add_term(band_peak, band_total, alone)
+        if fan > 0:
+            if DENSE:
+                for rule in tl.range(sizes.rules, loop_unroll_factor=4):
+                    weight = tl.load(transfer + m[None, :] + rule * sizes.messages)
+                    weighted = weight + tl.load(splits + rule)
+                    band_peak, band_total = _add_term(band_peak, band_total, weighted)
+            else:
+                band = tl.load(tables.start + m[None, :])
+                length = tl.load(tables.start + m[None, :] + 1) - band
+                first = tl.load(tables.first + m[None, :])
+                longest = tl.max(length)
+                j = 0
+                while j < longest:
+                    weight = tl.load(transfer + band + j, j < length, LOG_ZERO)
+                    weighted = weight + tl.load(splits + first + j, j < length, LOG_ZERO)
+                    band_peak, band_total = _add_term(band_peak, band_total, weighted)
+                    j += 1
+        message = _finish(band_peak, band_total, MAXIMUM)
+        tl.store(messages + r * sizes.messages + m[None, :], message, r_mask & m_mask[None, :])
+
+
+@triton.jit(do_not_specialize=["begin", "stop", "fan"])
+def backward_level(
+    tables: Tables,
+    sizes: tl.constexpr,
+    cuts: tl.tensor,
+    transfer: tl.tensor,
+    cut_bias: tl.tensor,
+    splits: tl.tensor,
+    messages: tl.tensor,
+    scale: tl.tensor,
+    grad_root: tl.tensor,
+    grad_messages: tl.tensor,
+    grad_cuts: tl.tensor,
+    grad_bias: tl.tensor,
+    begin: tl.int32,
+    stop: tl.int32,
+    fan: tl.int32,
+    DENSE: tl.constexpr,
+    REGIONS: tl.constexpr,
+    RULES: tl.constexpr,
+) -> None:
+    """Pass the gradient of the messages of regions begin:stop through some rules to the children.
+
+    Children are shared, so the additions are atomic. None of them is to a region of this level.
+    """
+    image = tl.program_id(0).to(tl.int64)
+    transfer += image * sizes.groups * sizes.weights
+    messages += image * sizes.regions * sizes.messages
+    grad_messages += image * sizes.regions * sizes.messages
+    scale += image * sizes.regions
+
+    first_rule = tl.program_id(2) * RULES
+    r, r_mask = clamped_span(begin + tl.program_id(1) * REGIONS, stop, REGIONS)
+    k, k_mask = _columns(first_rule, sizes.rules, RULES)
+    r, k, mask = r[:, None], k[None, :], r_mask[:, None] & k_mask[None, :]
+    shape = tl.load(tables.region_shape + r)
+    own = tl.load(splits + (image * sizes.regions + r) * sizes.rules + k)
+
+    if sizes.groups > 1:
+        transfer += shape * sizes.weights
+    grad = tl.where(r == sizes.regions - 1, tl.load(grad_root + image * sizes.rules + k), 0.0)
+    row = r * sizes.messages
+    if DENSE:
+        for m in tl.range(sizes.messages, loop_unroll_factor=4):
+            weighted = tl.load(transfer + k + m * sizes.rules) + own
+            grad += _share(messages, grad_messages, row + m, weighted)
+    else:
+        for m in range(sizes.messages):
+            first, band = tl.load(tables.first + m), tl.load(tables.start + m)
+            last = first + tl.load(tables.start + m + 1) - band - 1
+            if (first < first_rule + RULES) & (last >= first_rule):
+                weight = tl.load(transfer + band + k - first, (k >= first) & (k <= last), LOG_ZERO)
+                grad += _share(messages, grad_messages, row + m, weight + own)
+    grad = tl.where(mask, grad, 0.0)
+
+    left, right = tl.load(tables.left + k), tl.load(tables.right + k)
+    level, first_cut = tl.load(scale + r), tl.load(tables.cut_start + r)
+    of_class = (image * sizes.classes + tl.load(tables.class_start + shape)) * sizes.rules + k
+    own = tl.maximum(own, LOWEST)
+    c = 0
+    while c < fan:
+        lo, hi, both = _children(tables, scale, first_cut + c)
+        low, high = lo * sizes.messages + left, hi * sizes.messages + right
+        cut, cut_class = image * sizes.cuts + first_cut + c, of_class + c * sizes.rules
+        term = tl.load(messages + low) + tl.load(messages + high) + tl.load(cuts + cut_class)
+        term += (both - level).to(tl.float32) + tl.load(cut_bias + cut)
+        part = grad * exp(term - own)
+        tl.atomic_add(grad_messages + low, part, part != 0, sem="relaxed")
+        tl.atomic_add(grad_messages + high, part, part != 0, sem="relaxed")
+        tl.atomic_add(grad_cuts + cut_class, part, part != 0, sem="relaxed")
+        mass = tl.sum(part, 1, keep_dims=True)
+        tl.atomic_add(grad_bias + cut, mass, mass != 0, sem="relaxed")
+        c += 1
+
+
+@triton.jit
+def _share(
+    messages: tl.tensor, grad_messages: tl.tensor, at: tl.tensor, term: tl.tensor
+) -> tl.tensor:
+    """The part of a message's gradient that goes to one term of its sum."""
+    return tl.load(grad_messages + at) * exp(term - tl.maximum(tl.load(messages + at), LOWEST))
+
+
+@triton.jit
+def transfer_gradient(
+    sizes: tl.constexpr,
+    group_start: tl.tensor,
+    weight_message: tl.tensor,
+    weight_rule: tl.tensor,
+    transfer: tl.tensor,
+    splits: tl.tensor,
+    messages: tl.tensor,
+    grad_messages: tl.tensor,
+    grad_transfer: tl.tensor,
+    REGIONS: tl.constexpr,
+    WEIGHTS: tl.constexpr,
+) -> None:
+    """After the last level: sum each weight's gradient over the regions of its group."""
+    image, group = tl.program_id(0).to(tl.int64), tl.program_id(1)
+    j, j_mask = _columns(tl.program_id(2) * WEIGHTS, sizes.weights, WEIGHTS)
+    at = (image * sizes.groups + group) * sizes.weights + j
+    weight = tl.load(transfer + at)[None, :]
+    m, k = tl.load(weight_message + j)[None, :], tl.load(weight_rule + j)[None, :]
+
+    total = tl.zeros((REGIONS, WEIGHTS), tl.float32)
+    begin, stop = tl.load(group_start + group), tl.load(group_start + group + 1)
+    while begin < stop:
+        r, r_mask = clamped_span(begin, stop, REGIONS)
+        row = image * sizes.regions + r[:, None]
+        term = weight + tl.load(splits + row * sizes.rules + k, r_mask[:, None], LOG_ZERO)
+        total += _share(messages, grad_messages, row * sizes.messages + m, term)
+        begin += REGIONS
+    tl.store(grad_transfer + at, tl.sum(total, 0), j_mask)
