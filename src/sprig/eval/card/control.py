@@ -31,7 +31,7 @@ def _single(color: str, shape: str, **more: str) -> Request:
     return Request(object_phrase(obj), [obj])
 
 
-def _both_ways(one: Mapping[str, str], other: Mapping[str, str], axis: str) -> list[Request]:
+def _both_ways(one: dict[str, str], other: dict[str, str], axis: str) -> list[Request]:
     return [
         Request(f"{object_phrase(one)} {words} {object_phrase(other)}", order, relation=axis)
         for words, order in zip(RELATIONS[axis], ([one, other], [other, one]), strict=True)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from sprig.data.scenes.vocab import RGB
 
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating]
 Box = tuple[slice, slice]
 """Rows, then columns."""
 
