@@ -1,0 +1,102 @@
+"""What every grammar offers to the inside pass and to the top-down derivation."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from sprig.kernels.inside import Chart, Wiring
+from sprig.lattice import Lattice
+
+
+class Probe(NamedTuple):
+    """Additions to the scores. At zero, the gradient of log Z in each is an expected count."""
+
+    symbol: Tensor  # [S] per node
+    texel: Tensor  # [T] per leaf
+    leaf: Tensor  # [B, n_leaves] per use of a region as a leaf
+    cut: Tensor  # [B, n_cuts] per use of a cut
+    rule_gain: Tensor  # [] times the log-probability of each rule used
+    emit_gain: Tensor  # [] times the untempered score of each leaf's pixels
+
+
+class Nodes(NamedTuple):
+    """n nodes of a batch of derivations; each field is int64 [n]."""
+
+    tree: Tensor  # which derivation
+    owner: Tensor  # which row of the grammar's batch
+    region: Tensor
+    symbol: Tensor
+
+    def take(self, index: Tensor) -> "Nodes":
+        return Nodes(*(field[index] for field in self))
+
+
+class Inside(NamedTuple):
+    """The scores of everything below each region, summed or maximised."""
+
+    chart: Chart
+    leaves: Tensor  # float64 [B, n_leaves, S]: stop here, and emit these pixels
+    maximum: bool
+
+
+@dataclass(frozen=True)
+class Grammar(ABC):
+    """Normalised log-probabilities for B captions, over S symbols and R rules."""
+
+    lattice: Lattice
+    wiring: Wiring
+    start: Tensor  # [B, S] the root's symbol
+    stop: Tensor  # [B, n_leaves, S] the region is a leaf
+    cuts: Tensor  # [B, n_classes, R] where a rule cuts
+
+    @abstractmethod
+    def _log_z(self, leaves: Tensor, cut_bias: Tensor, probe: Probe | None) -> Tensor: ...
+
+    @abstractmethod
+    def _chart(self, leaves: Tensor, cut_bias: Tensor, maximum: bool) -> Chart: ...
+
+    @abstractmethod
+    def rule_scores(self, nodes: Nodes) -> Tensor:
+        """log p(the node splits by rule k), [n, R]."""
+
+    @abstractmethod
+    def child_scores(self, message: Tensor) -> Tensor:
+        """log p(child symbol) for the n messages that rules read, [n, S]."""
+
+    @abstractmethod
+    def symbol_scores(self, inside: Inside, owner: Tensor, region: Tensor) -> Tensor:
+        """The inside score of n regions under each symbol, float64 [n, S]."""
+
+    def log_z(self, emitted: Tensor, probe: Probe | None = None) -> Tensor:
+        """The sum over all derivations, float64 [B], given leaf scores [B, n_leaves, S]."""
+        leaves = emitted + self.stop
+        if probe is None:
+            return self._log_z(leaves, self._no_bias(), None)
+        return self._log_z(leaves + (probe.leaf[..., None] + probe.symbol), probe.cut, probe)
+
+    @torch.no_grad()
+    def inside(self, emitted: Tensor, maximum: bool = False) -> Inside:
+        leaves = emitted + self.stop
+        return Inside(self._chart(leaves, self._no_bias(), maximum), leaves, maximum)
+
+    def _no_bias(self) -> Tensor:
+        return self.cuts.new_zeros(len(self.cuts), self.lattice.n_cuts)
+
+
+def at_leaves(table: Tensor, fill: float, owner: Tensor, region: Tensor, *rest: Tensor) -> Tensor:
+    """table[owner, region, *rest] of a per-leaf table, with `fill` for regions too large for it."""
+    n_leaves = table.shape[1]
+    values = table[(owner, region.clamp(max=n_leaves - 1), *rest)]
+    return values.where((region < n_leaves).view(-1, *[1] * (values.ndim - 1)), fill)
+
+
+def segment_log_softmax(logits: Tensor, segment: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Normalise [..., N] within each of `count` segments; also say which have any finite entry."""
+    size, index = (*logits.shape[:-1], count), segment.expand_as(logits)
+    peak = logits.new_full(size, -torch.inf).scatter_reduce(-1, index, logits.detach(), "amax")
+    shifted = logits - peak.nan_to_num(neginf=0.0).gather(-1, index)
+    total = logits.new_zeros(size).scatter_add(-1, index, shifted.exp())
+    return shifted - total.clamp(min=0.5).log().gather(-1, index), peak > -torch.inf

@@ -1,0 +1,148 @@
+"""Derivations, top-down and a whole frontier at a time.
+
+One walk serves three purposes. Without inside scores it samples the prior. With summed scores it
+samples the posterior, and with maximised scores and no generator it reads off the best parse.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from sprig.grammar.base import Grammar, Inside, Nodes, at_leaves
+from sprig.grammar.choices import choose
+from sprig.grammar.tree import ParseNode
+from sprig.lattice import Lattice
+
+
+class Forest(NamedTuple):
+    """The nodes of several derivations: roots first, parents before children, low before high."""
+
+    nodes: Nodes
+    parent: Tensor  # [n] index of the parent node; -1 for a root
+    is_leaf: Tensor  # [n]
+    log_prior: Tensor  # float64 [trees] log p(the layout and its rules | caption)
+
+    @property
+    def leaves(self) -> Nodes:
+        return self.nodes.take(self.is_leaf)
+
+    def trees(self, lattice: Lattice, texels: Tensor, scores: Tensor) -> list[ParseNode]:
+        """`texels` has one entry per leaf, and `scores` one per tree."""
+        rects, symbols = lattice.rects[self.nodes.region].tolist(), self.nodes.symbol.tolist()
+        made = [ParseNode(tuple(r), symbol) for r, symbol in zip(rects, symbols, strict=True)]
+        for index, texel in zip(
+            self.is_leaf.nonzero()[:, 0].tolist(), texels.tolist(), strict=True
+        ):
+            made[index].texel = texel
+        count = len(self.log_prior)
+        for node, index in zip(made[count:], self.parent[count:].tolist(), strict=True):
+            above = made[index]
+            above.children.append(node)
+            if len(above.children) == 2:
+                splits_x = node.rect[0] > above.rect[0]
+                above.axis, above.cut_px = ("V", node.rect[0]) if splits_x else ("H", node.rect[1])
+        for root, score in zip(made, scores.tolist(), strict=False):
+            root.score = score
+        return made[:count]
+
+
+def leaves_of(trees: Sequence[ParseNode], lattice: Lattice) -> tuple[Nodes, Tensor]:
+    """The leaves of trees that each own one row of a batch, and their texels."""
+    rows = [
+        (index, index, lattice.region_of(leaf.rect), leaf.symbol, leaf.texel)
+        for index, tree in enumerate(trees)
+        for leaf in tree.leaves()
+    ]
+    *fields, texels = torch.tensor(rows, device=lattice.rects.device).T
+    return Nodes(*fields), texels
+
+
+@torch.no_grad()
+def derive(
+    grammar: Grammar,
+    owner: Tensor,
+    generator: torch.Generator | None,
+    inside: Inside | None = None,
+    below: tuple[Tensor, Tensor] | None = None,
+) -> Forest:
+    """One derivation per entry of `owner`, a row of the grammar's batch.
+
+    Each starts at the canvas, or at the given `below` = (region, symbol).
+    """
+    walk = _Walk(grammar, inside, generator, len(owner))
+    tree = torch.arange(len(owner), device=owner.device)
+    if below is None:
+        region = torch.full_like(owner, grammar.lattice.root)
+        below = region, walk.symbols(grammar.start[owner], tree, owner, region)
+    frontier, parent = Nodes(tree, owner, *below), torch.full_like(owner, -1)
+    layers, seen = [], 0
+    while True:
+        rule = walk.rules(frontier)
+        layers.append((*frontier, parent, rule < 0))
+        splitting = (rule >= 0).nonzero()[:, 0]
+        if not len(splitting):
+            break
+        parent, seen = (seen + splitting).repeat(2), seen + len(rule)
+        frontier = walk.children(frontier.take(splitting), rule[splitting])
+    *fields, parent, is_leaf = (torch.cat(column) for column in zip(*layers, strict=True))
+    return Forest(Nodes(*fields), parent, is_leaf, walk.log_prior)
+
+
+class _Walk:
+    def __init__(
+        self, grammar: Grammar, inside: Inside | None, generator: torch.Generator | None, trees: int
+    ) -> None:
+        self.grammar, self.inside, self.generator = grammar, inside, generator
+        self.log_prior = grammar.cuts.new_zeros(trees, dtype=torch.float64)
+
+    def _choose(self, tree: Tensor, prior: Tensor, evidence: Tensor | None) -> Tensor:
+        choice = choose(prior if evidence is None else prior + evidence, self.generator)
+        self.log_prior.index_add_(0, tree, prior.gather(1, choice[:, None])[:, 0].double())
+        return choice
+
+    def symbols(self, prior: Tensor, tree: Tensor, owner: Tensor, region: Tensor) -> Tensor:
+        if self.inside is None:
+            return self._choose(tree, prior, None)
+        return self._choose(tree, prior, self.grammar.symbol_scores(self.inside, owner, region))
+
+    def rules(self, nodes: Nodes) -> Tensor:
+        """Each node's rule, or -1 where it stops."""
+        place = nodes.owner, nodes.region
+        stop = at_leaves(self.grammar.stop, -torch.inf, *place, nodes.symbol)
+        prior = torch.cat([stop[:, None], self.grammar.rule_scores(nodes)], 1)
+        evidence = None
+        if self.inside is not None:
+            chart = self.inside.chart
+            # `leaves` includes the stop score, which the prior already has.
+            emitted = at_leaves(self.inside.leaves, -torch.inf, *place, nodes.symbol)
+            emitted = emitted - stop.nan_to_num(neginf=0.0)
+            split = chart.splits[place] + chart.scale[place][:, None]
+            evidence = torch.cat([emitted[:, None], split], 1)
+        return self._choose(nodes.tree, prior, evidence) - 1
+
+    def children(self, nodes: Nodes, rule: Tensor) -> Nodes:
+        """Every low child, then every high child."""
+        lattice, wiring = self.grammar.lattice, self.grammar.wiring
+        first = lattice.cut_start[nodes.region, None]
+        fan = lattice.cut_start[nodes.region + 1, None] - first
+        nth = torch.arange(lattice.shapes[-1].fan, device=rule.device)
+        real = nth < fan
+        nth, owner = nth * real, nodes.owner[:, None]
+        of_class = lattice.class_start[lattice.region_shape[nodes.region], None] + nth
+        prior = self.grammar.cuts[owner, of_class, rule[:, None]].where(real, -torch.inf)
+        regions = torch.stack([lattice.cut_lo[first + nth], lattice.cut_hi[first + nth]])
+        messages = torch.stack([wiring.left[rule], wiring.right[rule]])
+        evidence = None
+        if self.inside is not None:
+            chart = self.inside.chart
+            sides = (
+                chart.messages[owner, regions, messages[..., None]] + chart.scale[owner, regions]
+            )
+            evidence = sides.sum(0)
+        cut = self._choose(nodes.tree, prior, evidence)
+        region = regions.take_along_dim(cut[None, :, None], 2).flatten()
+        tree, owner = nodes.tree.repeat(2), nodes.owner.repeat(2)
+        prior = self.grammar.child_scores(messages.flatten())
+        return Nodes(tree, owner, region, self.symbols(prior, tree, owner, region))

@@ -1,0 +1,60 @@
+"""Posterior expectations, read as the gradient of log Z in a probe."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from sprig.grammar.base import Grammar, Probe
+from sprig.lattice import Lattice
+
+
+def zero_probe(grammar: Grammar, n_texels: int) -> Probe:
+    lattice, (batch, n_symbols) = grammar.lattice, grammar.start.shape
+    sizes = (n_symbols,), (n_texels,), (batch, lattice.n_leaves), (batch, lattice.n_cuts), (), ()
+    return Probe(*(grammar.cuts.new_zeros(size) for size in sizes))
+
+
+def expected_counts(
+    log_z: Callable[[Probe], Tensor], zero: Probe, keep_graph: bool = False
+) -> tuple[Tensor, Probe]:
+    """log Z [B] and the counts. `leaf` and `cut` are per image; the rest are sums over them."""
+    with torch.enable_grad():
+        probe = Probe(*(part.detach().requires_grad_() for part in zero))
+        total = log_z(probe)
+        counts = torch.autograd.grad(
+            total.sum(), probe, retain_graph=keep_graph, materialize_grads=True
+        )
+    return total if keep_graph else total.detach(), Probe(*counts)
+
+
+def usage_totals(lattice: Lattice, counts: Probe) -> dict[str, Tensor]:
+    """Sums over the images, which add across chunks and average across ranks."""
+    leaf, cut = counts.leaf.clamp(min=0), counts.cut.clamp(min=0)
+    region = torch.repeat_interleave(lattice.cut_start.diff(), output_size=lattice.n_cuts)
+    occupancy = leaf.new_zeros(len(leaf), lattice.n_regions).index_add_(1, region, cut)
+    occupancy[:, : lattice.n_leaves] += leaf
+    entr = torch.special.entr
+    depth = (lattice.canvas[0] * lattice.canvas[1] / lattice.leaf_areas).log2()
+    return {
+        "symbols": counts.symbol,
+        "texels": counts.texel,
+        "images": leaf.new_full((), len(leaf)),
+        "entropy": entr(leaf).sum() + entr(cut).sum() - entr(occupancy).sum(),
+        "depth": (leaf * depth).sum(),
+        "emit": counts.emit_gain,
+        "rule": counts.rule_gain,
+    }
+
+
+def usage_report(totals: dict[str, Tensor]) -> dict[str, Tensor]:
+    nodes, leaves = totals["symbols"].sum(), totals["texels"].sum()
+    return {
+        "symbol_usage": totals["symbols"] / nodes,
+        "texel_usage": totals["texels"] / leaves,
+        "node_entropy": totals["entropy"] / nodes,
+        "emit_mag": (totals["emit"] / leaves).abs(),
+        "rule_mag": (totals["rule"] / nodes).abs(),
+        "mean_depth": totals["depth"] / leaves,
+        "mean_leaves": leaves / totals["images"],
+    }

@@ -1,0 +1,58 @@
+"""The sizes that define a model, checked once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, ClassVar, Self
+
+from sprig.errors import SprigError
+from sprig.lattice import check_geometry
+
+
+def size(default: int, most: int, least: int = 1) -> int:
+    """A whole-number setting with its limits."""
+    return field(default=default, metadata={"range": (least, most)})
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    """What every kind of model has. `canvas` is (height, width), in pixels like the next two."""
+
+    kind: ClassVar[str]
+
+    canvas: tuple[int, int] = (64, 64)
+    grid: int = size(8, 256)
+    leaf: int = size(16, 256)
+    encoder: str = "google-t5/t5-base"
+    emb_dim: int = size(768, 2**14)
+    max_tokens: int = size(64, 1024)
+
+    def __post_init__(self) -> None:
+        sides = (self.canvas,) * 2 if isinstance(self.canvas, int) else self.canvas
+        if not (isinstance(sides, Sequence) and [type(side) for side in sides] == [int, int]):
+            raise SprigError(f"model.canvas={self.canvas!r} must be a size or [height, width]")
+        object.__setattr__(self, "canvas", tuple(sides))
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if "range" in setting.metadata:
+                least, most = setting.metadata["range"]
+                if type(value) is not int or not least <= value <= most:
+                    raise SprigError(
+                        f"model.{setting.name}={value!r} must be a whole number "
+                        f"from {least} to {most}"
+                    )
+            elif type(value) is not type(setting.default):
+                kind = type(setting.default).__name__
+                raise SprigError(f"model.{setting.name}={value!r} must be a {kind}")
+        check_geometry(self.canvas, self.grid, self.leaf)
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Self:
+        known = [setting.name for setting in fields(cls)]
+        if unknown := [f"model.{key}" for key in values if key not in (*known, "kind")]:
+            raise SprigError(
+                f"unknown config key {', '.join(unknown)}; a {cls.kind} model has {', '.join(known)}"
+            )
+        return cls(**{key: value for key, value in values.items() if key != "kind"})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, **asdict(self), "canvas": list(self.canvas)}

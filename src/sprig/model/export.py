@@ -1,0 +1,47 @@
+"""Exports: a folder with a model's weights as safetensors and its settings as JSON."""
+
+import json
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save
+from torch import Tensor
+
+from sprig.errors import SprigError
+from sprig.files import atomic_folder
+from sprig.model import release as v01
+from sprig.model.sprig import SprigModel
+
+FORMAT = "sprig-export"
+VERSION = 1
+CONFIG_FILE = "config.json"
+WEIGHTS_FILE = "model.safetensors"
+
+
+def checksum(tensors: Mapping[str, Tensor]) -> int:
+    """CRC-32 of the values, by name. Safetensors has no check of its own."""
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, total)
+    return total
+
+
+def export_model(model: SprigModel, folder: str | Path, release: bool = False) -> Path:
+    """Write the model to a new or empty folder; with `release`, in the format of v0.1."""
+    folder = Path(folder)
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise SprigError(f"{folder} already exists: export to a new or empty folder")
+    header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "model": model.config.to_dict()}
+    tensors, name = model.state_dict(), WEIGHTS_FILE
+    if release:
+        (header, tensors), name = v01.to_release(model), v01.WEIGHTS_FILE
+    tensors = {key: tensor.cpu().contiguous() for key, tensor in tensors.items()}
+    if not release:
+        header["crc32"] = checksum(tensors)
+    with atomic_folder(folder) as partial:
+        (partial / name).write_bytes(save(tensors, metadata={"format": "pt"}))
+        (partial / CONFIG_FILE).write_text(json.dumps(header, indent=2) + "\n")
+    return folder

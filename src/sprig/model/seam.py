@@ -1,0 +1,78 @@
+"""The texel side of a model. The rule side is `sprig.grammar.base.Grammar`."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from sprig.grammar.base import Grammar, Nodes, Probe
+from sprig.lattice import Lattice, Shape
+
+
+class Evidence(ABC):
+    """How well the texels explain every possible leaf of B images."""
+
+    @abstractmethod
+    def by_symbol(self, maximum: bool = False, probe: Probe | None = None) -> Tensor:
+        """log p(pixels | symbol), float64 [B, n_leaves, S]; with `maximum`, by the best texel."""
+
+    @abstractmethod
+    def joint(self, leaves: Nodes) -> Tensor:
+        """log p(texel, pixels | symbol), [n, T]."""
+
+
+class Canvas(NamedTuple):
+    """One picture per derivation, and which of its pixels are already fixed."""
+
+    image: Tensor  # uint8 [trees, H, W, 3]
+    known: Tensor  # bool [trees, H, W]
+
+    @staticmethod
+    def blank(count: int, lattice: Lattice) -> "Canvas":
+        image = lattice.rects.new_zeros(count, *lattice.canvas, 3, dtype=torch.uint8)
+        return Canvas(image, torch.zeros_like(image[..., 0], dtype=torch.bool))
+
+
+class Texels(ABC):
+    """The texels under B captions."""
+
+    @abstractmethod
+    def prior(self, leaves: Nodes) -> Tensor:
+        """log p(texel | symbol), [n, T]."""
+
+    @abstractmethod
+    def observe(self, image: Tensor, weights: Tensor | None, eta: Tensor | None) -> Evidence:
+        """Score uint8 [B, H, W, 3]. A weight [B, H, W] of 0 hides a pixel; `eta` tempers."""
+
+    @abstractmethod
+    def paint(
+        self, leaves: Nodes, texels: Tensor, canvas: Canvas, generator: torch.Generator, noisy: bool
+    ) -> Tensor:
+        """The canvas with the leaves' unknown pixels filled in, uint8 [trees, H, W, 3].
+
+        Pixels take their texel's central colour, or with `noisy` are drawn from the likelihood.
+        """
+
+
+def probed_log_z(grammar: Grammar, evidence: Evidence, probe: Probe) -> Tensor:
+    return grammar.log_z(evidence.by_symbol(probe=probe), probe)
+
+
+def of_shape(leaves: Nodes, shape: Shape) -> Tensor:
+    """The indices of the leaves that have this shape."""
+    inside = (leaves.region >= shape.regions.start) & (leaves.region < shape.regions.stop)
+    return inside.nonzero()[:, 0]
+
+
+def pixels_of(lattice: Lattice, leaves: Nodes, shape: Shape) -> tuple[Tensor, Tensor, Tensor]:
+    """An index into [trees, H, W, ...] that gives [n, height, width, ...] for leaves of a shape."""
+    x, y = lattice.rects[leaves.region, :2].T
+    down, across = (
+        torch.arange(cells * lattice.grid, device=x.device) for cells in (shape.rows, shape.columns)
+    )
+    return (
+        leaves.tree[:, None, None],
+        (y[:, None] + down)[..., None],
+        (x[:, None] + across)[:, None],
+    )

@@ -1,0 +1,258 @@
+"""What every SPRIG model can do, given its rules and its texels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from sprig.grammar.base import Grammar, Probe
+from sprig.grammar.choices import MATERIAL, STRUCTURE, choose, stream
+from sprig.grammar.derive import Forest, derive, leaves_of
+from sprig.grammar.tree import ParseNode
+from sprig.grammar.usage import expected_counts, usage_report, usage_totals, zero_probe
+from sprig.lattice import Lattice, get_lattice
+from sprig.model.config import ModelConfig
+from sprig.model.encoder import get_encoder
+from sprig.model.inputs import checked_captions, checked_count, checked_images, checked_mask
+from sprig.model.memory import chunks, require_memory
+from sprig.model.objective import Objective, Reduce, training_loss
+from sprig.model.seam import Canvas, Evidence, Texels, probed_log_z
+
+
+class SprigModel(nn.Module, ABC):
+    """Images are uint8 [B, H, W, 3]. Captions are `emb` [B, L, D] and `emb_len` [B], as `encode`
+    gives them; one caption may stand for a whole batch. `visible` is bool [B, H, W].
+    """
+
+    tau: Tensor  # divides the rules' logits; part of the model
+    eta: Tensor  # tempers the leaves' scores; in training only
+    n_symbols: int
+    n_texels: int
+    exact_masking: bool  # whether hidden pixels are summed out exactly
+    prepare_images = 0
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.objective = Objective()
+        self.register_buffer("tau", torch.tensor(1.0))
+        self.register_buffer("eta", torch.tensor(0.0))
+
+    @abstractmethod
+    def condition(self, emb: Tensor, emb_len: Tensor, bf16: bool = False) -> tuple[Grammar, Texels]:
+        """The rules and texels under checked captions that are on the model's device."""
+
+    @abstractmethod
+    def bytes_per_image(self) -> int:
+        """About the most memory that scoring or parsing one image takes."""
+
+    @abstractmethod
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        """The "tables" and the "networks", which learn at different rates."""
+
+    @abstractmethod
+    def texel_pictures(self, emb: Tensor, emb_len: Tensor) -> Tensor:
+        """Every texel under the first caption, uint8 [T, leaf, leaf, 3]."""
+
+    def prepare(self, image: Tensor) -> None:
+        """Fit whatever is not learned by gradient, from `prepare_images` training images."""
+
+    @property
+    def device(self) -> torch.device:
+        return self.tau.device
+
+    @property
+    def lattice(self) -> Lattice:
+        return get_lattice(self.config.canvas, self.config.grid, self.config.leaf, self.device)
+
+    def encode(self, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """Embed captions with the encoder that the model was trained with."""
+        config = self.config
+        return get_encoder(config.encoder, config.max_tokens, self.device, config.emb_dim)(captions)
+
+    def log_marginal(
+        self,
+        image: Tensor,
+        emb: Tensor,
+        emb_len: Tensor,
+        tempered: bool = False,
+        visible: Tensor | None = None,
+    ) -> Tensor:
+        """log p(image | caption) in nats, [B]. With `tempered` it is not a likelihood."""
+        parts = self.observe(image, emb, emb_len, visible, tempered)
+        scores = [grammar.log_z(evidence.by_symbol()) for _, grammar, _, evidence in parts]
+        return torch.cat(scores).to(self.tau.dtype)
+
+    def loss(
+        self, batch: Mapping[str, Tensor], reduce: Reduce | None = None
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The tempered training loss and its detached metrics."""
+        grammar, evidence = self._observe_batch(batch)
+        return training_loss(self.objective, grammar, evidence, self.n_texels, reduce)
+
+    @torch.no_grad()
+    def map_parse(
+        self, image: Tensor, emb: Tensor, emb_len: Tensor, visible: Tensor | None = None
+    ) -> list[ParseNode]:
+        """The best derivation of each image."""
+        trees = []
+        for _, grammar, _, evidence in self.observe(image, emb, emb_len, visible):
+            inside = grammar.inside(evidence.by_symbol(maximum=True), maximum=True)
+            forest = derive(grammar, self._owners(len(grammar.start), 1), None, inside)
+            trees += forest.trees(self.lattice, *_explain(forest, evidence, None))
+        return trees
+
+    @torch.no_grad()
+    def sample_posterior(
+        self,
+        image: Tensor,
+        emb: Tensor,
+        emb_len: Tensor,
+        n: int = 1,
+        seed: int = 0,
+        visible: Tensor | None = None,
+        noisy: bool = False,
+    ) -> tuple[Tensor, list[ParseNode]]:
+        """n derivations of each image, and the image with its hidden pixels filled in by each."""
+        image, n = checked_images(self.config, image), checked_count("n", n)
+        known = torch.ones_like(image[..., 0], dtype=torch.bool) if visible is None else visible
+        known = checked_mask(image, known)
+        structure, material = (stream(seed, use, self.device) for use in (STRUCTURE, MATERIAL))
+        pictures, trees = [], []
+        for rows, grammar, texels, evidence in self.observe(image, emb, emb_len, visible):
+            inside = grammar.inside(evidence.by_symbol())
+            given = Canvas(image[rows].to(self.device), known[rows].to(self.device))
+            for owner in self._owners(len(grammar.start), n).split(self._trees_at_once(grammar)):
+                forest = derive(grammar, owner, structure, inside)
+                chosen, scores = _explain(forest, evidence, material)
+                canvas = Canvas(given.image[owner], given.known[owner])
+                pictures.append(texels.paint(forest.leaves, chosen, canvas, material, noisy))
+                trees += forest.trees(self.lattice, chosen, scores)
+        return torch.cat(pictures), trees
+
+    @torch.no_grad()
+    def posterior_usage(self, image: Tensor, emb: Tensor, emb_len: Tensor) -> dict[str, Tensor]:
+        """The batch's shares of symbols [S] and texels [T], and five summaries of its parses."""
+        parts = [usage_totals(self.lattice, c) for c in self._counts(image, emb, emb_len, None)]
+        totals = {name: torch.stack([part[name] for part in parts]).sum(0) for name in parts[0]}
+        return usage_report(totals)
+
+    @torch.no_grad()
+    def posterior_marginals(
+        self, image: Tensor, emb: Tensor, emb_len: Tensor, visible: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The probability of each leaf [B, n_leaves] and of each cut [B, n_cuts] of the lattice."""
+        parts = list(self._counts(image, emb, emb_len, visible))
+        return torch.cat([c.leaf for c in parts]), torch.cat([c.cut for c in parts])
+
+    @torch.no_grad()
+    def sample(
+        self,
+        emb: Tensor,
+        emb_len: Tensor,
+        seed_struct: int = 0,
+        seed_material: int = 0,
+        n: int = 1,
+        noisy: bool = False,
+    ) -> tuple[Tensor, list[ParseNode]]:
+        """n pictures for each caption in turn, uint8 [B·n, H, W, 3], and their trees.
+
+        Pixels take their texel's central colour. With `noisy` they are drawn too, so that the
+        picture is an exact draw from the likelihood.
+        """
+        emb, emb_len = checked_captions(self.config, emb, emb_len)
+        structure = stream(seed_struct, STRUCTURE, self.device)
+        material = stream(seed_material, MATERIAL, self.device)
+        pictures, trees = [], []
+        for rows in self._chunks(len(emb)):
+            grammar, texels = self.condition(*self._here(emb[rows], emb_len[rows]))
+            owners = self._owners(len(grammar.start), checked_count("n", n))
+            for owner in owners.split(self._trees_at_once(None)):
+                forest = derive(grammar, owner, structure)
+                leaves, canvas = forest.leaves, Canvas.blank(len(owner), self.lattice)
+                chosen = choose(texels.prior(leaves), material)
+                pictures.append(texels.paint(leaves, chosen, canvas, material, noisy))
+                trees += forest.trees(self.lattice, chosen, forest.log_prior)
+        return torch.cat(pictures), trees
+
+    @torch.no_grad()
+    def sample_bestof(
+        self, emb: Tensor, emb_len: Tensor, K: int, seed: int = 0
+    ) -> tuple[Tensor, list[ParseNode]]:
+        """For each caption, the one of K samples with the highest log p(tree, picture | caption).
+
+        This ranking favours small trees; `sprig.tasks.sampling` has one that follows the prompt.
+        """
+        emb, emb_len = checked_captions(self.config, emb, emb_len)
+        pictures, trees = self.sample(emb, emb_len, seed, seed, checked_count("K", K))
+        captions = emb.repeat_interleave(K, 0), emb_len.repeat_interleave(K)
+        joint = torch.tensor([tree.score for tree in trees], dtype=torch.float64)
+        for rows, _, _, evidence in self.observe(pictures, *captions):
+            leaves, texels = leaves_of(trees[rows], self.lattice)
+            emitted = evidence.joint(leaves).gather(1, texels[:, None])[:, 0]
+            joint[rows].index_add_(0, leaves.tree.cpu(), emitted.double().cpu())
+        best = (joint.view(-1, K).argmax(1) + K * torch.arange(len(emb))).tolist()
+        return pictures[best], [trees[index] for index in best]
+
+    def observe(
+        self,
+        image: Tensor,
+        emb: Tensor,
+        emb_len: Tensor,
+        visible: Tensor | None = None,
+        tempered: bool = False,
+    ) -> Iterator[tuple[slice, Grammar, Texels, Evidence]]:
+        """Check the inputs and score them, in chunks of rows that keep memory bounded."""
+        image = checked_images(self.config, image)
+        emb, emb_len = checked_captions(self.config, emb, emb_len, len(image))
+        visible = None if visible is None else checked_mask(image, visible)
+        for rows in self._chunks(len(image)):
+            grammar, texels = self.condition(*self._here(emb[rows], emb_len[rows]))
+            weights = None if visible is None else visible[rows].to(self.tau)
+            eta = self.eta if tempered else None
+            yield rows, grammar, texels, texels.observe(image[rows].to(self.device), weights, eta)
+
+    def _observe_batch(self, batch: Mapping[str, Tensor]) -> tuple[Grammar, Evidence]:
+        image = checked_images(self.config, batch["image"]).to(self.device)
+        captions = checked_captions(self.config, batch["emb"], batch["emb_len"], len(image))
+        grammar, texels = self.condition(*self._here(*captions), self.objective.bf16_networks)
+        weights = batch["pixel_weight"].to(self.tau) if "pixel_weight" in batch else None
+        return grammar, texels.observe(image, weights, self.eta)
+
+    def _counts(
+        self, image: Tensor, emb: Tensor, emb_len: Tensor, visible: Tensor | None
+    ) -> Iterator[Probe]:
+        for _, grammar, _, evidence in self.observe(image, emb, emb_len, visible):
+            log_z = partial(probed_log_z, grammar, evidence)
+            yield expected_counts(log_z, zero_probe(grammar, self.n_texels))[1]
+
+    def _here(self, emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor]:
+        return emb.to(self.device), emb_len.to(self.device)
+
+    def _owners(self, rows: int, each: int) -> Tensor:
+        return torch.arange(rows * each, device=self.device) // each
+
+    def _chunks(self, count: int) -> list[slice]:
+        height, width = self.config.canvas
+        require_memory(self.bytes_per_image(), self.device, f"one {width}×{height} image")
+        return chunks(count, self.bytes_per_image(), self.device)
+
+    def _trees_at_once(self, grammar: Grammar | None) -> int:
+        """A tree's frontier has at most a node per cell, and a posterior weighs every rule."""
+        options = self.n_symbols * (1 if grammar is None else grammar.cuts.shape[2])
+        cells = self.lattice.shapes[0].n_regions
+        each = 8 * cells * (options + self.n_texels + 64 * self.config.grid**2)
+        return chunks(2**16, each, self.device)[0].stop
+
+
+def _explain(
+    forest: Forest, evidence: Evidence, generator: torch.Generator | None
+) -> tuple[Tensor, Tensor]:
+    """Each leaf's texel given its pixels, and each tree's log p(tree, image | caption)."""
+    leaves = forest.leaves
+    joint = evidence.joint(leaves)
+    texels = choose(joint, generator)
+    emitted = joint.gather(1, texels[:, None])[:, 0].double()
+    return texels, forest.log_prior.index_add(0, leaves.tree, emitted)

@@ -1,0 +1,68 @@
+"""The texel atlas: each texel reads the caption and is rendered to 40 channels a pixel."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sprig.kernels.emission.problem import CHANNELS
+from sprig.model.v01.attention import CaptionBlock
+from sprig.model.v01.config import ATLAS_HEADS, V01Config
+
+SEED, COARSE, SIDE = 4, 8, 16
+"""Pixels a side: of the renderer's input, of its output, and of the bias grid."""
+
+
+class Atlas(nn.Module):
+    def __init__(self, config: V01Config) -> None:
+        super().__init__()
+        width = config.atlas_width
+        self.texels = nn.Parameter(torch.randn(config.texels, config.width))
+        self.bias_grid = nn.Parameter(torch.zeros(config.texels, CHANNELS, SIDE, SIDE))
+        self.q_proj = nn.Linear(config.width, width)
+        self.cap_proj = nn.Linear(config.emb_dim, width)
+        self.blocks = nn.ModuleList(CaptionBlock(width, ATLAS_HEADS) for _ in range(2))
+        self.ln_out = nn.LayerNorm(width)
+        self.seed = nn.Linear(width, width * SEED**2)
+        self.conv1 = nn.Conv2d(width, width // 2, 3, padding=1)
+        self.conv2 = nn.Conv2d(width // 2, CHANNELS, 3, padding=1)
+
+    def forward(self, emb: Tensor, real: Tensor, ids: Tensor | slice = slice(None)) -> Tensor:
+        """The texels `ids` before their bias grid: [B, texels, 40, 8, 8]."""
+        tokens, hidden = self.cap_proj(emb), self.q_proj(self.texels[ids])[None]
+        for block in self.blocks:
+            hidden = block(hidden, tokens, real)
+        features = F.gelu(self._seed_and_convolve(self.ln_out(hidden).flatten(0, 1)))
+        return self._upsample_and_convolve(features).unflatten(0, hidden.shape[:2])
+
+    def _seed_and_convolve(self, hidden: Tensor) -> Tensor:
+        width = hidden.shape[1]
+        if len(hidden) <= width:
+            return self.conv1(self.seed(hidden).view(-1, width, SEED, SEED))
+        # Both maps are linear. Folding them costs as much as `width` texels do.
+        basis = self.seed.weight.T.reshape(width, width, SEED, SEED)
+        weight = F.conv2d(basis, self.conv1.weight, padding=1).flatten(1)
+        bias = self.conv1(self.seed.bias.view(1, width, SEED, SEED)).flatten()
+        return F.linear(hidden, weight.T, bias).view(len(hidden), -1, SEED, SEED)
+
+    def _upsample_and_convolve(self, features: Tensor) -> Tensor:
+        """A 3×3 convolution after a nearest upsample is a 4×4 transposed one before it."""
+        padded = F.pad(self.conv2.weight, (1, 1, 1, 1)).flip(2, 3).transpose(0, 1)
+        rows = padded[:, :, 1:] + padded[:, :, :-1]
+        weight = rows[..., 1:] + rows[..., :-1]
+        return F.conv_transpose2d(features, weight, self.conv2.bias, stride=2, padding=1)
+
+
+def resampled(grids: Tensor, size: tuple[int, int]) -> Tensor:
+    """[..., 40, 16, 16] average-pooled to a leaf's size: [..., 40, pixels]."""
+    if size != grids.shape[-2:]:
+        grids = F.adaptive_avg_pool2d(grids.flatten(0, -4), size).unflatten(0, grids.shape[:-3])
+    return grids.flatten(-2)
+
+
+def coarse_for(coarse: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
+    """The renderer's output for leaves of a size: [..., 40, Q], and each pixel's column of it."""
+    if all(side == COARSE or side % SIDE == 0 for side in size):
+        down, across = (torch.arange(n, device=coarse.device) * COARSE // n for n in size)
+        return coarse.flatten(-2), (down[:, None] * COARSE + across).flatten()
+    pooled = resampled(coarse.repeat_interleave(2, -1).repeat_interleave(2, -2), size)
+    return pooled, torch.arange(pooled.shape[-1], device=coarse.device)

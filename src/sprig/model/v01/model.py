@@ -1,0 +1,120 @@
+"""The v0.1 model."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sprig.grammar.dense import DenseGrammar
+from sprig.kernels.emission import problem
+from sprig.model.inputs import checked_captions
+from sprig.model.pixels import to_unit
+from sprig.model.sprig import SprigModel
+from sprig.model.v01.atlas import COARSE, SIDE, Atlas, coarse_for, resampled
+from sprig.model.v01.config import V01Config
+from sprig.model.v01.rules import Modulation, RuleNetwork, leaf_light
+from sprig.model.v01.texels import AtlasTexels, TexelPrior, paint_pixels
+
+REVIVED_LOG_SCALES = (-5.0, -4.0, -3.0, -1.5)
+"""One per component: sharp enough to win its own crop, broad enough to learn from similar ones."""
+
+
+class V01Model(SprigModel):
+    config: V01Config
+    exact_masking = True
+
+    def __init__(self, config: V01Config) -> None:
+        super().__init__(config)
+        self.n_symbols, self.n_texels = config.symbols, config.texels
+        self.rules = RuleNetwork(config)
+        self.atlas = Atlas(config)
+
+    def condition(
+        self, emb: Tensor, emb_len: Tensor, bf16: bool = False
+    ) -> tuple[DenseGrammar, AtlasTexels]:
+        lattice, network, tau = self.lattice, self.rules, self.tau
+        emb, real, row = _distinct(emb, emb_len)
+        emb = emb.to(tau.dtype)
+
+        def render(ids: Tensor | slice) -> Tensor:
+            with torch.autocast(emb.device.type, torch.bfloat16, enabled=bf16):
+                return self.atlas(emb, real, ids).to(tau.dtype)[row]
+
+        with torch.autocast(emb.device.type, torch.bfloat16, enabled=bf16):
+            read = Modulation(*(part.to(tau.dtype)[row] for part in network(emb, real)))
+        rules = (read.rules / tau).log_softmax(2)
+        children = (torch.cat([network.low_child, network.high_child]) / tau).log_softmax(1)
+        stop = network.stop_logits(read.stop_features, lattice) / tau
+        grammar = DenseGrammar.from_scores(lattice, stop, read.cuts / tau, rules, children)
+        prior = TexelPrior(rules, (network.texel_prior / tau).log_softmax(1))
+        light = leaf_light(read.field, lattice)
+        return grammar, AtlasTexels(lattice, prior, light, self.atlas.bias_grid, render)
+
+    def bytes_per_image(self) -> int:
+        config, lattice = self.config, self.lattice
+        sweep = 32 * lattice.n_regions * config.rank + 16 * lattice.n_cuts
+        leaves = lattice.n_leaves * (64 * config.symbols + 32 * config.texels)
+        atlas = 8 * config.texels * problem.CHANNELS * COARSE**2
+        return sweep + leaves + atlas + 48 * config.symbols * config.width
+
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        """Tables are the parameters that belong to no layer."""
+        tables = [p for part in (self.rules, self.atlas) for p in part.parameters(recurse=False)]
+        ids = set(map(id, tables))
+        return {"tables": tables, "networks": [p for p in self.parameters() if id(p) not in ids]}
+
+    @torch.no_grad()
+    def texel_pictures(self, emb: Tensor, emb_len: Tensor) -> Tensor:
+        emb, emb_len = self._here(*checked_captions(self.config, emb, emb_len))
+        size = self.config.leaf, self.config.leaf
+        coarse, source = coarse_for(
+            self.condition(emb[:1], emb_len[:1])[1].render(slice(None)), size
+        )
+        channels = coarse[0][..., source] + resampled(self.atlas.bias_grid, size)
+        return paint_pixels(channels, channels.new_zeros(len(channels), 6), None).unflatten(1, size)
+
+    @torch.no_grad()
+    def revive_texels(
+        self, ids: Tensor, crops: Tensor, emb: Tensor, emb_len: Tensor, generator: torch.Generator
+    ) -> list[nn.Parameter]:
+        """Make texel ids[i] draw crops[i], uint8 [n, h, w, 3], under caption i.
+
+        Returns the parameters whose rows `ids` changed.
+        """
+        emb, emb_len = self._here(*checked_captions(self.config, emb, emb_len, len(crops)))
+        atlas, ids = self.atlas, ids.to(self.device)
+        noise = torch.randn(
+            len(ids), self.config.width, generator=generator, device=generator.device
+        )
+        atlas.texels[ids] += 0.01 * noise.to(self.device)
+        colours = F.adaptive_avg_pool2d(to_unit(crops.to(self.device)).permute(0, 3, 1, 2), SIDE)
+        for index, texel in enumerate(ids.split(1)):
+            texels = self.condition(emb[index : index + 1], emb_len[index : index + 1])[1]
+            # The crop may lie anywhere, so undo the mean light.
+            gain, shift = texels.light[0].mean(0).view(2, 3, 1, 1)
+            wanted = colours.new_zeros(problem.COMPONENTS, problem.PER_COMPONENT, SIDE, SIDE)
+            means = (colours[index] - shift) / (1 + gain).clamp(min=0.1)
+            wanted[:, problem.MEANS : problem.LOG_SCALES] = means
+            scales = colours.new_tensor(REVIVED_LOG_SCALES).view(-1, 1, 1, 1)
+            wanted[:, problem.LOG_SCALES : problem.COUPLINGS] = scales
+            # The renderer's output is added to the grid, so the grid holds the difference.
+            rendered = F.interpolate(texels.render(texel)[0], SIDE)
+            atlas.bias_grid[texel] = wanted.flatten(0, 1) - rendered
+        return [atlas.texels, atlas.bias_grid]
+
+
+def _distinct(emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor, Tensor | slice]:
+    """The distinct captions, zero past their end; which tokens are real; and each row's caption.
+
+    On a GPU, finding repeats would stall the device, so every row counts as distinct.
+    """
+    real = torch.arange(emb.shape[1], device=emb.device) < emb_len[:, None]
+    emb = emb.where(real[..., None], 0.0)
+    if not emb.is_cpu or emb.requires_grad:
+        return emb, real, slice(None)
+    seen: dict[tuple[int, bytes], int] = {}
+    keys = zip(emb_len.tolist(), emb.contiguous().view(torch.uint8).numpy(), strict=True)
+    first = [seen.setdefault((n, data.tobytes()), i) for i, (n, data) in enumerate(keys)]
+    if len(seen) == len(emb):
+        return emb, real, slice(None)
+    kept, row = torch.tensor(first).unique(return_inverse=True)
+    return emb[kept], real[kept], row

@@ -1,0 +1,129 @@
+"""Scoring and painting leaves with the atlas."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from sprig.grammar.base import Nodes, Probe
+from sprig.grammar.choices import choose
+from sprig.kernels.emission import Emission, problem, score_leaves
+from sprig.kernels.emission.problem import COUPLINGS, LOG_SCALES, MEANS, WEIGHT
+from sprig.kernels.inside import log_matmul
+from sprig.lattice import Lattice, Shape
+from sprig.model.pixels import logistic_noise, to_bytes, to_unit
+from sprig.model.seam import Canvas, Evidence, Texels, of_shape, pixels_of
+from sprig.model.v01.atlas import coarse_for, resampled
+
+
+@dataclass(frozen=True)
+class TexelPrior:
+    """p(texel | symbol) is a mixture over the symbol's rules."""
+
+    rules: Tensor  # [B, S, R]
+    by_rule: Tensor  # [R, T]
+
+    def of(self, leaves: Nodes) -> Tensor:
+        return log_matmul(self.rules[leaves.owner, leaves.symbol][None], self.by_rule[None])[0]
+
+
+@dataclass(frozen=True)
+class AtlasEvidence(Evidence):
+    prior: TexelPrior
+    scores: Tensor  # [B, n_leaves, T] log p(pixels | texel)
+    kappa: Tensor | None  # [n_leaves, 1] divides them
+
+    def by_symbol(self, maximum: bool = False, probe: Probe | None = None) -> Tensor:
+        scores, rules, by_rule = self._tempered(), self.prior.rules, self.prior.by_rule
+        if maximum:
+            return log_matmul(scores, log_matmul(by_rule.T[None], rules.mT), maximum=True)
+        if probe is not None:
+            scores = scores + (probe.texel + probe.emit_gain * self.scores.detach())
+            rules = rules + probe.rule_gain * rules.detach()
+        return log_matmul(log_matmul(scores, by_rule.T[None]), rules.mT)
+
+    def joint(self, leaves: Nodes) -> Tensor:
+        return self.prior.of(leaves) + self._tempered()[leaves.owner, leaves.region]
+
+    def _tempered(self) -> Tensor:
+        return self.scores.double() if self.kappa is None else self.scores.double() / self.kappa
+
+
+@dataclass(frozen=True)
+class AtlasTexels(Texels):
+    lattice: Lattice
+    texel_prior: TexelPrior
+    light: Tensor  # [B, n_leaves, 6]
+    bias_grid: Tensor  # [T, 40, 16, 16]
+    render: Callable[[Tensor | slice], Tensor]  # texel ids -> [B, ids, 40, 8, 8]
+
+    def prior(self, leaves: Nodes) -> Tensor:
+        return self.texel_prior.of(leaves)
+
+    def observe(self, image: Tensor, weights: Tensor | None, eta: Tensor | None) -> AtlasEvidence:
+        lattice, rendered = self.lattice, self.render(slice(None))
+        weights = self.light.new_ones(image.shape[:3]) if weights is None else weights
+        scores = []
+        for shape in lattice.leaf_shapes:
+            coarse, source = coarse_for(rendered, self._size(shape))
+            emission = Emission(
+                lattice.patches(image, shape),
+                lattice.patches(weights[..., None], shape)[:, :, 0],
+                source,
+                self.light[:, shape.regions],
+                coarse,
+                resampled(self.bias_grid, self._size(shape)),
+            )
+            scores.append(score_leaves(emission))
+        kappa = None if eta is None else (lattice.leaf_areas[:, None] ** eta).clamp(min=1.0)
+        return AtlasEvidence(self.texel_prior, torch.cat(scores, 1), kappa)
+
+    def paint(
+        self, leaves: Nodes, texels: Tensor, canvas: Canvas, generator: torch.Generator, noisy: bool
+    ) -> Tensor:
+        image = canvas.image.clone()
+        if canvas.known.all():
+            return image
+        used, slot = texels.unique(return_inverse=True)
+        rendered = self.render(used)
+        for shape in self.lattice.leaf_shapes:
+            index = of_shape(leaves, shape)
+            if not len(index):
+                continue
+            own, size = leaves.take(index), self._size(shape)
+            coarse, source = coarse_for(rendered[own.owner, slot[index]], size)
+            channels = coarse[..., source] + resampled(self.bias_grid[used], size)[slot[index]]
+            light = self.light[own.owner, own.region]
+            colours = paint_pixels(channels, light, generator if noisy else None)
+            image[pixels_of(self.lattice, own, shape)] = colours.unflatten(1, size)
+        return canvas.image.where(canvas.known[..., None], image)
+
+    def _size(self, shape: Shape) -> tuple[int, int]:
+        return shape.rows * self.lattice.grid, shape.columns * self.lattice.grid
+
+
+def paint_pixels(channels: Tensor, light: Tensor, generator: torch.Generator | None) -> Tensor:
+    """channels [n, 40, P] and light [n, 6] -> uint8 [n, P, 3].
+
+    With no generator, a pixel is the mean of its heaviest component.
+    """
+    parts = channels.unflatten(1, (problem.COMPONENTS, problem.PER_COMPONENT))
+    weights = parts[:, :, WEIGHT].mT
+    component = choose(weights.flatten(0, 1), generator).view(len(parts), 1, 1, -1)
+    own = parts.take_along_dim(component, 1)[:, 0]
+    values = own[:, MEANS:LOG_SCALES] * (1 + light[:, :3, None]) + light[:, 3:, None]
+    if generator is not None:
+        log_scales = own[:, LOG_SCALES:COUPLINGS].clamp(
+            problem.MIN_LOG_SCALE, problem.MAX_LOG_SCALE
+        )
+        values = values + log_scales.exp() * logistic_noise(values, generator)
+
+    def settled(value: Tensor) -> Tensor:
+        # The likelihood couples through 8-bit values, so a true draw must too.
+        return value.clamp(-1, 1) if generator is None else to_unit(to_bytes(value))
+
+    g_r, b_r, b_g = own[:, COUPLINGS:].tanh().unbind(1)
+    red = settled(values[:, 0])
+    green = settled(values[:, 1] + g_r * red)
+    return to_bytes(torch.stack([red, green, values[:, 2] + b_r * red + b_g * green], 2))
