@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 
 from sprig.data.scenes import SPLITS, possible_tiers, split_scene
 from sprig.data.scenes.generator import VERSION
-from sprig.data.store.manifest import Format
-from sprig.data.store.writer import Plan, write_dataset
+from sprig.data.store.manifest import MANIFEST, Format
+from sprig.data.store.writer import Plan, Written, write_dataset
 from sprig.errors import SprigError
 from sprig.files import cache_dir
 
@@ -25,7 +26,7 @@ def write_scenes(
     seed: int = 0,
     workers: int = 0,
     device: str = "cpu",
-) -> dict[str, int]:
+) -> Written:
     """Write, or go on writing, the first `sizes[split]` scenes of each split."""
     possible_tiers(data_format.canvas)
     for split, size in sizes.items():
@@ -38,15 +39,29 @@ def write_scenes(
     }
     if not plans:
         raise SprigError("every split is empty, so there is nothing to write")
+    if not (root / MANIFEST).exists():
+        _check_room(root, sum(sizes.values()), data_format)
     source = {"kind": "scenes", "generator": VERSION, "seed": seed}
     source |= {split: plan.size for split, plan in plans.items()}
-    return write_dataset(root, plans, data_format, source, workers, device)[0]
+    return write_dataset(root, plans, data_format, source, workers, device)
 
 
 def pool_folder(size: int, data_format: Format, seed: int) -> Path:
     """Where the first `size` training scenes are cached."""
     key = json.dumps([VERSION, seed, data_format.model_dump()])
     return cache_dir() / "pools" / f"{size}-{hashlib.sha256(key.encode()).hexdigest()[:12]}"
+
+
+def _check_room(root: Path, scenes: int, data_format: Format) -> None:
+    height, width = data_format.canvas
+    # A record takes about 1.2 bytes a pixel, and a caption about 18 tokens.
+    needed = scenes * (4.2 * height * width + 2 * 18 * data_format.emb_dim)
+    nearest = next(folder for folder in (root, *root.resolve().parents) if folder.exists())
+    if needed > (free := shutil.disk_usage(nearest).free):
+        raise SprigError(
+            f"{scenes:,} scenes need about {needed / 1e9:.1f} GB, "
+            f"and the disk of {root} has {free / 1e9:.1f} GB free"
+        )
 
 
 def _scene(

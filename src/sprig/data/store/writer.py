@@ -6,9 +6,10 @@ refuse the dataset until its manifest says that it is complete.
 
 import json
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -43,6 +44,15 @@ class Plan:
     make: Callable[[int], tuple[NDArray[np.uint8], dict[str, Any]]]
 
 
+@dataclass(frozen=True)
+class Written:
+    """Each split's size, why any image was left out, and what else the user should know."""
+
+    sizes: dict[str, int]
+    problems: list[str]
+    notes: list[str] = field(default_factory=list)
+
+
 class Progress(BaseModel):
     """How far a split is: images tried and written, each file's length, and what went wrong."""
 
@@ -67,8 +77,8 @@ def write_dataset(
     source: dict[str, Any],
     workers: int = 0,
     device: str = "cpu",
-) -> tuple[dict[str, int], list[str]]:
-    """Write or continue `root`; returns each split's size and why any image was left out.
+) -> Written:
+    """Write `root`, or go on writing it. If no image at all can be made, no dataset is left.
 
     `source` must identify the contents: a folder begun from another source is refused.
     """
@@ -97,9 +107,13 @@ def write_dataset(
                     _write_split(root, name, plan, encoder, chunk, workers)
         done = {name: _progress(root / name) for name in plans}
         sizes = {name: split.written for name, split in done.items() if split.written}
-        if sizes and not manifest.complete:
+        if not sizes:
+            for name in (*plans, Path(names.EMPTY_CAPTION).parent):
+                shutil.rmtree(root / name)
+            (root / names.MANIFEST).unlink()
+        elif not manifest.complete:
             manifest.model_copy(update={"complete": True, "splits": sizes}).save(root)
-    return sizes, [problem for split in done.values() for problem in split.problems]
+    return Written(sizes, [problem for split in done.values() for problem in split.problems])
 
 
 def _begun_as(root: Path, wanted: Manifest) -> Manifest:
@@ -143,7 +157,7 @@ def _write_split(
         progress.tried, progress.written = span.stop, progress.written + len(rows)
         progress.problems += [result for result in results if isinstance(result, str)]
         with atomic_file(folder / _PROGRESS) as path:
-            path.write_text(json.dumps(progress.model_dump()))
+            path.write_text(progress.model_dump_json(), encoding="utf-8")
     folder.rename(root / name)
 
 
@@ -158,7 +172,7 @@ class _Maker:
         try:
             image, record = self.plan.make(position)
         except SprigError as error:
-            return str(error)
+            return str(error).encode(errors="replace").decode()  # a file name can be any bytes
         line = json.dumps(record, separators=(",", ":"), check_circular=False).encode() + b"\n"
         return _Row(image, line, captions_of(record), record.get("tier", NO_TIER))
 

@@ -1,0 +1,1 @@
+"""Turns users' image folders and CLEVR into datasets."""
