@@ -1,0 +1,55 @@
+"""Alarms for the known ways in which a grammar collapses. They warn, and never stop a run."""
+
+import logging
+from collections.abc import Mapping
+
+from lightning.pytorch import Trainer
+from pydantic import PositiveInt
+from pydantic.dataclasses import dataclass
+from torch import Tensor
+
+from sprig.eval.health import alive_share, effective_symbols
+from sprig.train.callback import V01Callback
+from sprig.train.module import SprigModule
+from sprig.validation import STRICT
+
+log = logging.getLogger(__name__)
+
+
+def find_alarms(usage: Mapping[str, Tensor], cells: int) -> dict[str, str | None]:
+    """For each alarm, what set it off, or None. The canvas has `cells` smallest leaves."""
+    symbols, n_symbols = effective_symbols(usage["symbol_usage"]), len(usage["symbol_usage"])
+    alive = alive_share(usage["texel_usage"])
+    emission, rules = float(usage["emit_mag"]), float(usage["rule_mag"])
+    entropy, leaves = float(usage["node_entropy"]), float(usage["mean_leaves"])
+    checks = {
+        "few_symbols": (symbols < 0.15 * n_symbols, f"{symbols:.1f} of {n_symbols} symbols in use"),
+        "dead_texels": (alive < 0.25, f"{alive:.0%} of the texels are alive"),
+        "frozen_posterior": (
+            emission > 100 * rules and entropy < 0.1,
+            f"leaf scores of {emission:.0f} nats drown rule scores of {rules:.1f}, "
+            f"and node entropy is {entropy:.3f}",
+        ),
+        "shattered_parses": (leaves > 0.9 * cells, f"{leaves:.1f} leaves on {cells} cells"),
+    }
+    return {name: cause if ringing else None for name, (ringing, cause) in checks.items()}
+
+
+@dataclass(config=STRICT)
+class HealthAlarms(V01Callback):
+    """Logs grammar health with every row, and checks the alarms every `every` steps."""
+
+    every: PositiveInt = 2000
+
+    def after_step(self, trainer: Trainer, run: SprigModule) -> None:
+        if run.logs_now:
+            run.scalars["health/effective_symbols"] = effective_symbols(run.recent["symbol_usage"])
+            run.scalars["health/alive_texels"] = alive_share(run.recent["texel_usage"])
+        if not run.due(self.every):
+            return
+        config = run.model.config
+        cells = config.canvas[0] * config.canvas[1] // config.grid**2
+        for name, cause in find_alarms(run.recent, cells).items():
+            run.scalars[f"alarms/{name}"] = float(cause is not None)
+            if cause is not None:
+                log.warning("Alarm %s at step %d: %s", name, run.global_step, cause)

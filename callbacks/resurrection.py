@@ -1,0 +1,59 @@
+"""Gives each dead texel a crop of a training image to start again from."""
+
+import logging
+
+import torch
+from lightning.pytorch import Trainer
+from pydantic import PositiveInt
+from pydantic.dataclasses import dataclass
+from torch import Tensor, nn
+
+from sprig.callbacks.ema import find_ema
+from sprig.eval.health import alive_texels
+from sprig.train.callback import V01Callback
+from sprig.train.module import SprigModule
+from sprig.validation import STRICT
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(config=STRICT)
+class Resurrection(V01Callback):
+    """Every `every` steps before step `until`. `on_objects` centres the crops on objects.
+
+    It never follows the last step, so that a finished run holds no untrained texel.
+    """
+
+    every: PositiveInt = 2000
+    until: PositiveInt = 180_000
+    on_objects: bool = False
+
+    def before_step(self, trainer: Trainer, run: SprigModule) -> None:
+        step = run.global_step
+        if step == 0 or step % self.every or step >= self.until:
+            return
+        dead = (~alive_texels(run.recent["texel_usage"])).nonzero().flatten()
+        run.scalars["health/revived_texels"] = len(dead)
+        if len(dead):
+            for parameter in self._revive(run, dead):
+                _follow(trainer, run, parameter, dead)
+            log.info("Revived %d texels after step %d", len(dead), step)
+
+    def _revive(self, run: SprigModule, dead: Tensor) -> list[nn.Parameter]:
+        model, seed = run.model, run.step_seed()
+        crops = run.data.crops(len(dead), model.config.leaf, seed, self.on_objects)
+        generator = torch.Generator().manual_seed(seed)
+        return model.revive_texels(dead, crops.to(run.device), *model.encode([""]), generator)
+
+
+@torch.no_grad()
+def _follow(trainer: Trainer, run: SprigModule, parameter: nn.Parameter, rows: Tensor) -> None:
+    """The other ranks and the average take the new `rows`, and Adam forgets the old ones."""
+    if trainer.world_size > 1:
+        # Every rank drew the same crops, but two GPUs need not round alike.
+        torch.distributed.broadcast(parameter.detach(), 0)
+    for moment in run.optimizer.state[parameter].values():
+        if moment.ndim:
+            moment[rows] = 0
+    if (ema := find_ema(trainer)) is not None:
+        ema.average_of(parameter)[rows] = parameter[rows]

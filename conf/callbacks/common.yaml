@@ -1,0 +1,19 @@
+# For any model. Callbacks run in this order, and NAME: null switches one off.
+ema:
+  _target_: sprig.callbacks.ema.Ema
+  decay: 0.9999
+tau: null
+eta: null
+resurrection: null
+health: null
+throughput:
+  _target_: sprig.callbacks.throughput.Throughput
+validation:
+  _target_: sprig.callbacks.validation.Validation
+  every: 2000
+  strict_samples: 16
+grids:
+  _target_: sprig.callbacks.grids.Grids
+  every: 5000
+progress:
+  _target_: sprig.callbacks.progress.ProgressBar

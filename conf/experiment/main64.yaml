@@ -1,0 +1,6 @@
+# @package _global_
+# The specified main run. Its optimiser, schedules and curriculum are the defaults.
+name: main64
+
+objective:
+  bf16_networks: true

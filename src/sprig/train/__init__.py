@@ -1,0 +1,1 @@
+"""Training: the `sprig-train` command, its LightningModule and the run folder."""

@@ -1,0 +1,55 @@
+"""The optimiser step and the weight average. Neither makes the host wait for the device."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+
+def learning_rate_share(
+    step: int, warmup_steps: int, decay_steps: int | None, final_share: float
+) -> float:
+    """The share of the peak rate at 0-based `step`: a linear warm-up, then half a cosine."""
+    if step < warmup_steps:
+        return (step + 1) / warmup_steps
+    if decay_steps is None:
+        return 1.0
+    progress = min(1.0, (step - warmup_steps) / max(1, decay_steps - warmup_steps))
+    return final_share + (1 - final_share) * (1 + math.cos(math.pi * progress)) / 2
+
+
+class GuardedAdamW(torch.optim.AdamW):
+    """Fused AdamW whose kernel also clips the gradient, and leaves all alone if it is not finite.
+
+    The fused kernel reads both attributes, which exist for mixed-precision loss scaling.
+    """
+
+    grad_scale: Tensor | None
+    found_inf: Tensor
+
+    def __init__(
+        self,
+        groups: dict[str, list[nn.Parameter]],
+        betas: tuple[float, float] = (0.9, 0.95),
+        weight_decay: float = 0.0,
+    ) -> None:
+        named = [{"name": name, "params": group} for name, group in groups.items() if group]
+        super().__init__(named, betas=betas, weight_decay=weight_decay, fused=True)
+
+    def guard(self, loss: Tensor, clip_norm: float | None) -> tuple[Tensor, Tensor]:
+        """Call before each `step`. Returns the gradient's norm and whether the step will count."""
+        parameters = [parameter for group in self.param_groups for parameter in group["params"]]
+        norm = nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
+        finite = (norm + loss).isfinite()
+        self.found_inf = (~finite).float()
+        self.grad_scale = None if clip_norm is None else (norm / clip_norm).clamp(min=1.0)
+        return norm, finite
+
+
+@torch.no_grad()
+def update_average(
+    average: Sequence[Tensor], weights: Sequence[Tensor], step: int, decay: float
+) -> None:
+    """Until `decay` takes over, the average spans about the last tenth of the `step`s so far."""
+    torch._foreach_lerp_(list(average), list(weights), 1 - min(decay, step / (step + 9)))
