@@ -1,11 +1,15 @@
 """The `sprig` command. Command modules import torch inside their functions, never at the top."""
 
+import io
 import sys
+import warnings
+from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
 
 import typer
 
+from sprig.cli.terminal import say
 from sprig.errors import SprigError
 
 
@@ -24,8 +28,13 @@ def build_app() -> typer.Typer:
     return app
 
 
-def main() -> None:
-    try:
-        build_app()()
-    except (SprigError, OSError) as error:
-        sys.exit(f"error: {error}")
+def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"note: {message}", err=True)
+        try:
+            build_app()(arguments, prog_name="sprig")
+        except (SprigError, OSError) as error:
+            say(f"error: {error}", err=True)
+            sys.exit(1)

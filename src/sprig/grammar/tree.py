@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from sprig.grammar.tree_display import tree_html, tree_text
+
 Rect = tuple[int, int, int, int]
 """x0, y0, x1, y1 in pixels."""
 
@@ -40,3 +42,9 @@ class ParseNode:
 
     def leaves(self) -> list[ParseNode]:
         return [node for node in self.walk() if node.is_leaf]
+
+    def __str__(self) -> str:
+        return tree_text(self)
+
+    def _repr_html_(self) -> str:
+        return tree_html(self)

@@ -179,14 +179,15 @@ class SprigModel(nn.Module, ABC):
 
     @torch.no_grad()
     def sample_bestof(
-        self, emb: Tensor, emb_len: Tensor, K: int, seed: int = 0
+        self, emb: Tensor, emb_len: Tensor, K: int, seed: int = 0, seed_material: int | None = None
     ) -> tuple[Tensor, list[ParseNode]]:
         """For each caption, the one of K samples with the highest log p(tree, picture | caption).
 
         This ranking favours small trees; `sprig.tasks.sampling` has one that follows the prompt.
         """
         emb, emb_len = checked_captions(self.config, emb, emb_len)
-        pictures, trees = self.sample(emb, emb_len, seed, seed, checked_count("K", K))
+        seed_material = seed if seed_material is None else seed_material
+        pictures, trees = self.sample(emb, emb_len, seed, seed_material, checked_count("K", K))
         captions = emb.repeat_interleave(K, 0), emb_len.repeat_interleave(K)
         joint = torch.tensor([tree.score for tree in trees], dtype=torch.float64)
         for rows, _, _, evidence in self.observe(pictures, *captions):

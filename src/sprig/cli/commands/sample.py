@@ -1,0 +1,74 @@
+"""`sprig sample`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from sprig.cli.options import Device, Json, Model, PicturesOut, Scale, Seed
+from sprig.cli.outputs import Outputs, new_name
+from sprig.cli.terminal import report, say
+from sprig.errors import SprigError
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(sample)
+
+
+def sample(
+    prompts: Annotated[list[str] | None, typer.Argument(help="Each in quotes.")] = None,
+    prompt_file: Annotated[Path | None, typer.Option(help="More prompts, one a line.")] = None,
+    n: Annotated[int, typer.Option(min=1, help="Pictures for each prompt.")] = 1,
+    seed: Seed = 0,
+    layout_seed: Annotated[int | None, typer.Option(min=0, show_default="--seed")] = None,
+    material_seed: Annotated[int | None, typer.Option(min=0, show_default="--seed")] = None,
+    best_of: Annotated[int, typer.Option(min=1, help="Keep the best of this many.")] = 1,
+    ranking: Annotated[
+        Literal["caption", "joint"],
+        typer.Option(help="Best by the caption's gain in likelihood, or by p(tree, picture)."),
+    ] = "caption",
+    trees: Annotated[bool, typer.Option("--trees", help="Print and draw each tree.")] = False,
+    scale: Scale = None,
+    out: PicturesOut = None,
+    model: Model = None,
+    device: Device = "cpu",
+    as_json: Json = False,
+) -> None:
+    """Draw pictures of prompts."""
+    prompts = [*(prompts or []), *(_read_prompts(prompt_file) if prompt_file else [])]
+    if not prompts:
+        raise SprigError('give a prompt, as in: sprig sample "a red circle"')
+    outputs = Outputs(out or new_name("sample", ".png"), [prompt_file], model)
+
+    from sprig.cli.sheets import COLUMNS, Sheets
+    from sprig.model.load import load_sprig
+    from sprig.tasks.sampling import sample_many
+
+    loaded = load_sprig(model, device=device)
+    sheets = Sheets(outputs, loaded, scale, len(prompts) * n)
+    layout, material = (seed if own is None else own for own in (layout_seed, material_seed))
+    samples = sample_many(
+        loaded, prompts, n, layout, material_seed=material, best_of=best_of, ranking=ranking
+    )
+    if outputs.is_file and len(samples) == 1 and not trees:
+        sheet = sheets.write_picture("grid", samples[0])
+    else:
+        tiles = [s.overlay(sheets.scale) if trees else sheets.tile(s.image) for s in samples]
+        labels = [s.caption for s in samples]
+        sheet = sheets.write_sheet("grid", tiles, labels, n if 1 < n < COLUMNS else COLUMNS)
+    seeds = {"layout_seed": layout, "material_seed": material}
+    for first, prompt in zip(range(0, len(samples), n), prompts, strict=True):
+        own = samples[first : first + n]
+        name = outputs.claim("-".join(re.findall(r"\w+", prompt.lower()))[:60] or "sample")
+        for index, record in enumerate(sheets.write_each(name, own)):
+            lines = [f"{prompt} [{index}]", *str(own[index].tree).splitlines()] if trees else []
+            about = {"caption": prompt, "index": index, **seeds, "out": sheet}
+            report(as_json, about | record, *lines)
+    say(f"Wrote {outputs.out}", err=as_json)
+
+
+def _read_prompts(path: Path) -> list[str]:
+    from sprig.data.importing.tables import read_text
+
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]

@@ -1,0 +1,35 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Model = Annotated[
+    Path | None,
+    typer.Option(help="Export, run folder, checkpoint or release.", show_default="the shipped one"),
+]
+Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:1, ...")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same pictures.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object for each result.")]
+Scale = Annotated[
+    int | None,
+    typer.Option(min=1, max=32, help="Enlarge pixels to blocks.", show_default="1, more in sheets"),
+]
+Images = Annotated[list[Path], typer.Argument(help="Picture files, or folders of them.")]
+Caption = Annotated[
+    str | None, typer.Option(help="What the picture shows.", show_default="the empty caption")
+]
+OwnCaptions = Annotated[
+    bool,
+    typer.Option(
+        "--own-captions", help="Take captions from metadata.csv, metadata.jsonl or .txt sidecars."
+    ),
+]
+PicturesOut = Annotated[
+    Path | None,
+    typer.Option(
+        help="A .png file, or a folder for each picture with its tree.",
+        show_default="a new name in this folder",
+    ),
+]

@@ -1,0 +1,58 @@
+"""Users' captions and pictures as tensors. Whatever had to be changed is said in a warning."""
+
+import warnings
+from collections.abc import Sequence
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from sprig.data.images import Loaded, Picture, load_image
+from sprig.errors import SprigError
+from sprig.model.encoder import get_encoder
+from sprig.model.inputs import checked_count
+from sprig.model.sprig import SprigModel
+
+MAX_DRAWS = 16_384
+
+Source = Picture | Loaded
+"""A file, a PIL image, or what `load_image` made of one."""
+
+
+class InputChanged(UserWarning):
+    """The result is that of a resized picture or a shortened caption."""
+
+
+def encode(model: SprigModel, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
+    for caption in captions:
+        if not isinstance(caption, str) or caption.encode(errors="replace").decode() != caption:
+            raise SprigError(f"a caption must be Unicode text, not {caption!r:.80}")
+    emb, emb_len = model.encode(captions)
+    config = model.config
+    full = {c for c, n in zip(captions, emb_len.tolist(), strict=True) if n == config.max_tokens}
+    for caption in sorted(full):
+        encoder = get_encoder(config.encoder, config.max_tokens, model.device, config.emb_dim)
+        if encoder.truncated([caption])[0]:
+            message = f'the caption "{caption:.60}..." is cut at {config.max_tokens} tokens'
+            warnings.warn(message, InputChanged, stacklevel=3)
+    return emb, emb_len
+
+
+def load(model: SprigModel, source: Source) -> Loaded:
+    if isinstance(source, Loaded):
+        return source
+    loaded = load_image(source, model.config.canvas)
+    if loaded.note:
+        name = "the image" if isinstance(source, Image.Image) else source
+        warnings.warn(f"{name} was {loaded.note}", InputChanged, stacklevel=4)
+    return loaded
+
+
+def pixels(model: SprigModel, source: Source) -> Tensor:
+    """uint8 [1, H, W, 3]."""
+    return torch.from_numpy(load(model, source).pixels)[None]
+
+
+def check_draws(n: int, best_of: int = 1) -> None:
+    if (draws := checked_count("n", n) * checked_count("best_of", best_of)) > MAX_DRAWS:
+        raise SprigError(f"that is {draws:,} draws at once, and the limit is {MAX_DRAWS:,}")

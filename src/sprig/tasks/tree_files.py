@@ -1,0 +1,32 @@
+"""Tree files, tied to the weights whose symbols and texels they name."""
+
+from pathlib import Path
+
+from sprig.errors import SprigError
+from sprig.files import atomic_file
+from sprig.grammar.tree_json import SavedTree, read_tree
+from sprig.model.export import checksum
+from sprig.model.sprig import SprigModel
+from sprig.tasks.inputs import Source, pixels
+from sprig.tasks.parsed_image import ParsedImage, parsed_images
+
+
+def model_id(model: SprigModel) -> str:
+    weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+    return f"{model.config.kind}:{checksum(weights):08x}"
+
+
+def save_tree(model: SprigModel, parsed: ParsedImage, path: str | Path) -> None:
+    with atomic_file(path) as partial:
+        partial.write_text(SavedTree(parsed.tree, parsed.caption, model_id(model)).to_json())
+
+
+def load_parsed(model: SprigModel, image: Source, tree: str | Path) -> ParsedImage:
+    """A picture and the tree file that was written for it."""
+    saved = read_tree(tree)
+    if saved.model != model_id(model):
+        raise SprigError(
+            f"{tree} was made by other weights ({saved.model:.40}), whose symbols mean nothing to "
+            "these: name that model, or parse the picture again"
+        )
+    return parsed_images(pixels(model, image), [saved.tree], saved.caption)[0]
