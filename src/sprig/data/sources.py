@@ -68,7 +68,7 @@ class Stored:
     def draw(self, tier: int, nth: int, slot: int) -> Example:
         position = self._epochs[tier][nth]
         epoch = nth // int(self.shares[tier])
-        return self._split.example(position, (position + epoch) % self._split.variants)
+        return self._split.example(position, (position + epoch) % self._split.variants, whole=False)
 
 
 def tier_weights(source: Source, mix: Sequence[float] | None) -> list[float]:

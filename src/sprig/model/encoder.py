@@ -1,10 +1,13 @@
 """The frozen T5 caption encoder, and a stand-in for benchmarks that needs no T5."""
 
 import re
+import sys
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -154,9 +157,21 @@ def _similar_lengths(lengths: list[int], tokens: int, padding: int) -> Iterator[
     yield group
 
 
+@contextmanager
+def _checkout_last() -> Iterator[None]:
+    """Transformers imports a package named `kernels`, which our checkout's folder would hide."""
+    order = list(sys.path)
+    sys.path.sort(key=lambda entry: Path(entry, "kernels/dispatch.py").exists())
+    try:
+        yield
+    finally:
+        sys.path[:] = order
+
+
 def _load(name: str) -> tuple[Any, Any]:
-    from transformers import T5Config, T5EncoderModel, T5Tokenizer
-    from transformers.utils import logging
+    with _checkout_last():
+        from transformers import T5Config, T5EncoderModel, T5Tokenizer
+        from transformers.utils import logging
 
     def read(local: bool) -> tuple[Any, Any]:
         settings, _ = T5Config.get_config_dict(name, local_files_only=local)

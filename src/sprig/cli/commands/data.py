@@ -2,12 +2,13 @@
 
 import os
 import re
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sprig.cli.outputs import new_name
+from sprig.cli.terminal import say
 from sprig.errors import SprigError
 
 if TYPE_CHECKING:
@@ -114,7 +115,9 @@ def show(
     dataset: Annotated[
         Path | None, typer.Argument(help="A dataset folder.", show_default="generated scenes")
     ] = None,
-    out: Annotated[Path, typer.Option(help="A PNG file.")] = Path("dataset.png"),
+    out: Annotated[
+        Path | None, typer.Option(help="A .png file.", show_default="a new name in this folder")
+    ] = None,
     split: Annotated[str | None, typer.Option(show_default="train")] = None,
     n: Annotated[int, typer.Option(min=1, max=1024, help="Images, chosen at random.")] = 32,
     seed: Annotated[int, typer.Option(min=0)] = 0,
@@ -124,6 +127,7 @@ def show(
     from sprig.files import atomic_file
     from sprig.viz.grid import image_grid
 
+    out = out or new_name("dataset", ".png")
     if out.suffix.lower() != ".png" or out.is_dir():
         raise SprigError(f"--out must name a .png file, not {out}")
     examples = preview(dataset, split, n, seed)
@@ -132,7 +136,7 @@ def show(
     sheet = image_grid(images, 8, [example.caption for example in examples], scale)
     with atomic_file(out) as path:
         sheet.save(path)
-    _say(f"Wrote {out}")
+    say(f"Wrote {out}")
 
 
 def _format(model: Path | None, encoder: str | None, canvas: str | None, default: str) -> "Format":
@@ -167,19 +171,13 @@ def _report(out: Path, written: "Written") -> None:
     from sprig.data.store.reader import Dataset
 
     for note in written.notes:
-        _say(f"note: {note}", err=True)
+        say(f"note: {note}", err=True)
     for problem in written.problems:
-        _say(f"error: {problem}", err=True)
+        say(f"error: {problem}", err=True)
     if not written.sizes:
         raise SprigError("no image could be imported, so no dataset was written")
     sizes = ", ".join(f"{len(split):,} {name}" for name, split in Dataset(out).splits.items())
     left_out = f"; {len(written.problems):,} left out, named above" if written.problems else ""
-    _say(f"Wrote {out}: {sizes}{left_out}")
+    say(f"Wrote {out}: {sizes}{left_out}")
     if written.problems:
         raise typer.Exit(1)
-
-
-def _say(line: str, err: bool = False) -> None:
-    """File names are the user's text, and must not reach the terminal as control codes."""
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-    print(text, file=sys.stderr if err else sys.stdout)

@@ -98,21 +98,22 @@ class Split:
         data = _read(self.folder / names.IMAGES, position * self._image_bytes, self._image_bytes)
         return np.frombuffer(data, np.uint8).reshape(*self.format.canvas, 3)
 
-    def record(self, position: int) -> dict[str, Any]:
+    def record(self, position: int, whole: bool = True) -> dict[str, Any]:
+        """Unless `whole`, only what training reads: its tree is most of a record."""
         path = self.folder / names.RECORDS
         start, end = self._lines[position : position + 2].tolist()
         line = _read(path, start, end - start)
         try:
-            _Record.model_validate_json(line)
-            record = json.loads(line)
+            checked = _Record.model_validate_json(line)
+            record = json.loads(line) if whole else checked.model_dump(exclude_unset=True)
         except ValueError as error:
             raise SprigError(f"{path}: record {position} is truncated or damaged") from error
         if not record.keys() & {"caption", "captions"} or not captions_of(record):
             raise SprigError(f"{path}: record {position} has no caption")
         return {"idx": position} | record
 
-    def example(self, position: int, variant: int = 0) -> Example:
-        record = self.record(position)
+    def example(self, position: int, variant: int = 0, whole: bool = True) -> Example:
+        record = self.record(position, whole)
         captions = captions_of(record)
         if len(captions) != self.variants:
             raise SprigError(
