@@ -69,7 +69,7 @@ class SprigModule(LightningModule):
     def on_fit_start(self) -> None:
         self.recent = {name: value.to(self.device) for name, value in self.recent.items()}
 
-    def on_train_epoch_start(self) -> None:
+    def on_train_start(self) -> None:
         self.idle_since = perf_counter()
 
     def on_train_batch_end(self, *_: Any) -> None:  # type: ignore[override]
