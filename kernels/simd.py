@@ -1,4 +1,4 @@
-"""Building blocks of the CPU kernels: an exp and a log that LLVM vectorises, and a thread map."""
+"""Building blocks of the CPU kernels: exp and log on lanes, and a thread map."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -6,62 +6,88 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
+
+from sprig.kernels.lanes import LANES, Lanes, add_to_exponent, load, split_exponent, store, where
 
 Array = np.ndarray[Any, Any]
-Scalar = Any  # a float32 inside compiled code
 f32 = np.float32
 
-# Everything in fast-math except "no infinities": log 0 is a real value here.
-_OPTIONS = {"fastmath": {"nnan", "nsz", "arcp", "contract", "reassoc"}, "error_model": "numpy"}
+# Of fast-math, only fused multiply-adds: log 0 is a real value here, and exp2 relies on rounding.
+_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 kernel = njit(cache=True, nogil=True, **_OPTIONS)
-inlined = njit(forceinline=True, **_OPTIONS)
+# Helpers allocate nothing, so they need not count references to the arrays that they are given.
+inlined = njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 
-ZERO, ONE, TWO = f32(0), f32(1), f32(2)
 LOG_ZERO = f32(-np.inf)
 # Subtracted in place of a maximum of -inf, which would give NaN.
 LOWEST = f32(-1e30)
-# exp() is 0 below this. Far enough above the smallest float that products stay normal.
-EXP_FLOOR = f32(-60)
-
-
-def _bitcast(source: Any, target: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(target))
-
-    return intrinsic(lambda typing_context, value: (target(source), generate))
-
-
-_as_float = _bitcast(types.int32, types.float32)
-_as_bits = _bitcast(types.float32, types.int32)
+LOG2_E, LN_2 = 1.4426950408889634, 0.6931471805599453
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in a float's last bits
 
 
 @inlined
-def exp(x: Scalar) -> Scalar:
-    """exp(x) for x < 88, to about 2e-7 relative."""
-    power = max(x, EXP_FLOOR) * f32(1.4426950408889634)
-    whole = np.rint(power)
-    part = power - whole
-    series = f32(1.3264727e-3) * part + f32(9.6715129e-3)
-    series = series * part + f32(5.5507336e-2)
-    series = series * part + f32(2.4022242e-1)
-    series = series * part + f32(6.9314698e-1)
-    series = series * part + ONE
-    scale = _as_float(np.int32((np.int32(whole) + 127) << 23))
-    return series * scale if x > EXP_FLOOR else ZERO
+def maximum(a: Lanes, b: Lanes) -> Lanes:
+    return where(a < b, b, a)
 
 
 @inlined
-def log(x: Scalar) -> Scalar:
-    """log(x) for x >= 0, to about 1e-7 absolute near 1."""
-    # Split at sqrt(1/2), which keeps the mantissa close to 1.
-    exponent = np.int32(np.int32(_as_bits(x) - 0x3F3504F3) >> 23)
-    mantissa = _as_float(np.int32(_as_bits(x) - (exponent << 23)))
-    s = (mantissa - ONE) / (mantissa + ONE)
+def minimum(a: Lanes, b: Lanes) -> Lanes:
+    return where(a > b, b, a)
+
+
+@inlined
+def add_to(array: Array, index: Any, value: Lanes) -> None:
+    store(array, index, load(array, index) + value)
+
+
+@inlined
+def exp2(x: Lanes) -> Lanes:
+    """2^x for x < 127, to about 2e-7 relative.
+
+    It is 0 below 2^-64, so that products of its results are not (slow) subnormals.
+    """
+    rounded = x + _ROUNDER
+    part = x - (rounded - _ROUNDER)
+    series = (1.3264727e-3 * part + 9.6715129e-3) * part + 5.5507336e-2
+    series = ((series * part + 2.4022242e-1) * part + 6.9314698e-1) * part + 1
+    return where(x < -64, 0, add_to_exponent(series, rounded))
+
+
+@inlined
+def log2(x: Lanes) -> Lanes:
+    """For x >= 0, to about 1e-7 absolute near 1."""
+    mantissa, exponent = split_exponent(x)
+    s = (mantissa - 1) / (mantissa + 1)
     square = s * s
-    series = ((f32(2 / 7) * square + f32(2 / 5)) * square + f32(2 / 3)) * square + TWO
-    return series * s + f32(exponent) * f32(0.6931471805599453) if x > ZERO else LOG_ZERO
+    series = (2 / 7 * LOG2_E * square + 2 / 5 * LOG2_E) * square + 2 / 3 * LOG2_E
+    return where(x > 0, (series * square + 2 * LOG2_E) * s + exponent, x + LOG_ZERO)
+
+
+@inlined
+def exp(x: Lanes) -> Lanes:
+    return exp2(x * LOG2_E)
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    return log2(x) * LN_2
+
+
+@njit(**_OPTIONS)
+def scratch(rows: int, columns: int) -> Array:
+    """Uninitialised float32, with each row padded to whole lanes and aligned to a cache line."""
+    width = -(-columns // LANES) * LANES
+    memory = np.empty(rows * width + LANES, f32)
+    skip = -(np.int64(memory.ctypes.data) // 4) % LANES
+    return memory[skip : skip + rows * width].reshape(rows, width)
+
+
+@njit(**_OPTIONS)
+def zeros(count: int) -> Array:
+    row = scratch(1, count)[0]
+    row[:] = 0
+    return row
 
 
 def as_array(tensor: torch.Tensor, dtype: torch.dtype = torch.float32) -> Array:
@@ -73,10 +99,15 @@ def for_each(task: Callable[[int], None], count: int) -> None:
 
     Tasks write to disjoint memory, so results never depend on how many threads there are.
     """
-    threads = min(torch.get_num_threads(), count)
-    if threads <= 1:
-        for index in range(count):
+    pending = iter(range(count))
+
+    def work() -> None:
+        for index in pending:
             task(index)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(task, range(count)))
+
+    helpers = min(torch.get_num_threads(), count) - 1
+    with ThreadPoolExecutor(max(1, helpers)) as pool:
+        started = [pool.submit(work) for _ in range(helpers)]
+        work()
+    for helper in started:
+        helper.result()

@@ -2,23 +2,29 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from sprig.kernels.emission import cpu_loops
-from sprig.kernels.emission.cpu_loops import TILE
 from sprig.kernels.emission.problem import Emission
+from sprig.kernels.lanes import LANES
 from sprig.kernels.simd import Array, as_array, for_each
 
 _TEXELS_PER_TASK = 4
 
 
 def _arguments(emission: Emission) -> tuple[Array, ...]:
-    tiles, has_tails = emission.tiles(TILE)
+    """The loops' inputs, with the pixels padded to whole lanes and the light as gains, shifts."""
+    tiles, has_tails = emission.tiles(LANES)
+    source, bias = emission.source, emission.bias
+    if missing := -len(source) % LANES:
+        source, bias = torch.cat([source, source[-1:].expand(missing)]), F.pad(bias, (0, missing))
+    light = torch.cat([1 + emission.light[..., :3], emission.light[..., 3:]], 2)
     return (
         as_array(tiles),
-        as_array(has_tails, torch.bool),
-        as_array(emission.source, torch.long).view(np.uint64),
-        *map(as_array, (emission.light, emission.coarse, emission.bias)),
+        as_array(has_tails.any(2), torch.bool),
+        as_array(source),
+        *map(as_array, (light, emission.coarse, bias)),
     )
 
 
@@ -40,7 +46,7 @@ def backward(emission: Emission, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     grad_scores = as_array(grad.transpose(1, 2))
     grad_light = np.zeros((len(tasks), *emission.light.shape), np.float32)
     grad_coarse = np.zeros(emission.coarse.shape, np.float32)
-    grad_bias = np.zeros(emission.bias.shape, np.float32)
+    grad_bias = np.zeros(arguments[-1].shape, np.float32)
 
     def task(i: int) -> None:
         grads = grad_scores, grad_light[i], grad_coarse, grad_bias
@@ -48,4 +54,4 @@ def backward(emission: Emission, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
     for_each(task, len(tasks))
     light, coarse, bias = map(torch.from_numpy, (grad_light.sum(0), grad_coarse, grad_bias))
-    return light, coarse, bias
+    return light, coarse, bias[..., : len(emission.source)]

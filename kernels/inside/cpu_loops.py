@@ -2,7 +2,32 @@
 
 import numpy as np
 
-from sprig.kernels.simd import LOG_ZERO, LOWEST, ZERO, Array, Scalar, exp, f32, inlined, kernel, log
+from sprig.kernels.lanes import (
+    LANES,
+    Lanes,
+    largest,
+    load,
+    load_first,
+    magnitude,
+    splat,
+    store,
+    store_first,
+    total,
+)
+from sprig.kernels.simd import (
+    LOG_ZERO,
+    LOWEST,
+    Array,
+    add_to,
+    exp,
+    f32,
+    inlined,
+    kernel,
+    log,
+    maximum,
+    scratch,
+    zeros,
+)
 
 u64 = np.uint64
 # A region whose gradient is this far below the root's is left out of the backward pass.
@@ -11,35 +36,54 @@ _NEGLIGIBLE = f32(1e-12)
 
 @kernel
 def max_plus(x: Array, w: Array, out: Array) -> None:
-    out[:] = LOG_ZERO
-    for n in range(x.shape[0]):
-        for k in range(x.shape[1]):
-            value = x[n, k]
-            for m in range(w.shape[1]):
-                out[n, m] = max(out[n, m], value + w[k, m])
-
-
-@inlined
-def _peak(values: Array, row: int) -> Scalar:
-    peak = LOWEST
-    for i in range(values.shape[1]):
-        peak = max(peak, values[row, i])
-    return peak
+    depth, width = w.shape
+    for m in range(0, width, 2 * LANES):
+        count = width - m
+        for n in range(len(x)):
+            low = high = splat(LOG_ZERO)
+            for k in range(depth):
+                low = maximum(low, load_first(w, (k, m), count, 0.0) + x[n, k])
+                high = maximum(high, load_first(w, (k, m + LANES), count - LANES, 0.0) + x[n, k])
+            store_first(out, (n, m), count, low)
+            store_first(out, (n, m + LANES), count - LANES, high)
 
 
 @inlined
 def _spread(messages: Array, r: int, left: Array, right: Array, lows: Array, highs: Array) -> None:
     """Lay a region's messages out by rule, so that the loops over cuts read contiguously."""
+    own, low, high = messages[r], lows[r], highs[r]
     for k in range(len(left)):
-        lows[r, k] = messages[r, left[k]]
-        highs[r, k] = messages[r, right[k]]
+        low[k], high[k] = own[left[k]], own[right[k]]
+    for k in range(len(left), len(low)):
+        low[k] = high[k] = LOG_ZERO
+
+
+@inlined
+def _collect(by_message: Array, message: Array, by_rule: Array) -> None:
+    """The gradient of one side of `_spread`."""
+    for begin in range(0, len(message), LANES):
+        if total(magnitude(load(by_rule, begin))) != 0:
+            for k in range(u64(begin), u64(min(begin + LANES, len(message)))):
+                by_message[message[k]] += by_rule[k]
+
+
+@inlined
+def _extent(first: Array, start: Array, m: int) -> tuple[int, int, int]:
+    """A band's first rule, its first weight, and its length."""
+    return np.int64(first[m]), np.int64(start[m]), np.int64(start[m + 1] - start[m])
+
+
+@inlined
+def _band(weights: Array, at: int, splits: Array, rule: int, count: int) -> Lanes:
+    """The next of a band's `count` remaining terms."""
+    return load_first(weights, at, count, LOG_ZERO) + load_first(splits, rule, count, 0.0)
 
 
 @kernel
 def forward(
     tables: tuple[Array, ...],
     first_split: int,
-    maximum: bool,
+    best_only: bool,
     leaves: Array,
     cuts: Array,
     transfer: Array,
@@ -51,78 +95,76 @@ def forward(
     region_shape, class_start, cut_start, cut_lo, cut_hi, left, right, first, start = tables
     n_regions, rank = splits.shape
     n_messages = messages.shape[1]
-    lows, highs = np.empty_like(splits), np.empty_like(splits)
-    terms = np.empty((int(cut_start[-1] - cut_start[-2]), rank), f32)
-    peak, total = np.empty(rank, f32), np.empty(rank, f32)
-    band_terms = np.empty(transfer.shape[1], f32)
-    band_peak, band_total = np.empty(n_messages, f32), np.empty(n_messages, f32)
+    lows, highs = scratch(n_regions, rank), scratch(n_regions, rank)
+    shifts = np.empty(np.int64(cut_start[-1] - cut_start[-2]), f32)
+    terms, own = scratch(len(shifts), LANES), zeros(rank)
+    band_peak, band_mass, alone = zeros(n_messages), zeros(n_messages), zeros(n_messages)
 
     for r in range(n_regions):
-        level = np.float64(LOWEST)
-        if r < len(leaves):
-            level = _peak(leaves, r)
-        if r < first_split:
-            scale[r] = level
-            splits[r] = LOG_ZERO
+        is_leaf, level = r < len(leaves), np.float64(LOWEST)
+        if is_leaf:
             for m in range(n_messages):
-                messages[r, m] = leaves[r, m] - scale[r]
+                level = max(level, leaves[r, m])
+        if r < first_split:
+            scale[r], splits[r] = level, LOG_ZERO
+            for m in range(n_messages):
+                messages[r, m] = leaves[r, m] - level
             _spread(messages, r, left, right, lows, highs)
             continue
 
-        shape, begin, fan = region_shape[r], cut_start[r], cut_start[r + 1] - cut_start[r]
+        shape, begin, end = region_shape[r], cut_start[r], cut_start[r + 1]
+        lo, hi, row = cut_lo[begin:end], cut_hi[begin:end], np.int64(class_start[shape])
         base = -np.inf
-        for c in range(fan):
-            base = max(base, scale[cut_lo[begin + c]] + scale[cut_hi[begin + c]])
-        peak[:] = LOG_ZERO
-        for c in range(fan):
-            lo, hi, row = cut_lo[begin + c], cut_hi[begin + c], class_start[shape] + c
-            shift = f32(scale[lo] + scale[hi] - base) + cut_bias[begin + c]
-            for k in range(rank):
-                term = lows[lo, k] + highs[hi, k] + cuts[row, k] + shift
-                terms[c, k] = term
-                peak[k] = max(peak[k], term)
-        if not maximum and fan > 1:
-            total[:] = ZERO
-            for c in range(fan):
-                for k in range(rank):
-                    total[k] += exp(terms[c, k] - max(peak[k], LOWEST))
-            for k in range(rank):
-                peak[k] += log(total[k])
-        best = LOWEST
-        for k in range(rank):
-            best = max(best, peak[k])
-        level = max(level, base + best)
+        for c in range(len(lo)):
+            base = max(base, scale[lo[c]] + scale[hi[c]])
+        for c in range(len(lo)):
+            shifts[c] = f32(scale[lo[c]] + scale[hi[c]] - base) + cut_bias[begin + u64(c)]
+        peaks = splat(LOWEST)
+        for k in range(0, rank, LANES):
+            peak = splat(LOG_ZERO)
+            for c in range(len(lo)):
+                term = load(lows, (lo[c], k)) + load(highs, (hi[c], k))
+                term = term + load_first(cuts, (row + c, k), rank - k, 0.0) + shifts[c]
+                store(terms, c, term)
+                peak = maximum(peak, term)
+            if not best_only:
+                mass, peak = splat(0), maximum(peak, LOWEST)
+                for c in range(len(lo)):
+                    mass += exp(load(terms, c) - peak)
+                peak += log(mass)
+            store(own, k, peak)
+            peaks = maximum(peaks, peak)
+        best = largest(peaks)
         # A region that cannot be derived at all gets the lowest scale, and so never sets `base`.
-        scale[r] = level
-        shift = f32(base - level) if best > LOWEST else ZERO
-        for k in range(rank):
-            splits[r, k] = peak[k] + shift
+        scale[r] = level = max(level, base + best)
+        shift = f32(base - level) if best > LOWEST else f32(0)
+        for k in range(0, rank, LANES):
+            add_to(own, k, splat(shift))
+            store_first(splits, (r, k), rank - k, load(own, k))
 
-        group = min(shape, u64(len(transfer) - 1))
+        weights = transfer[min(np.int64(shape), len(transfer) - 1)]
         for m in range(n_messages):
-            rule, at, width = first[m], start[m], start[m + 1] - start[m]
-            best = LOG_ZERO
-            for j in range(width):
-                term = transfer[group, at + j] + splits[r, rule + j]
-                band_terms[at + j] = term
-                best = max(best, term)
-            band_peak[m] = best
-        if r < len(leaves):
-            for m in range(n_messages):
-                band_peak[m] = max(band_peak[m], f32(leaves[r, m] - level))
-        if not maximum:
-            for m in range(n_messages):
-                at, best, mass = start[m], max(band_peak[m], LOWEST), ZERO
-                if best > LOWEST:
-                    for j in range(start[m + 1] - at):
-                        mass += exp(band_terms[at + j] - best)
-                    if r < len(leaves):
-                        mass += exp(f32(leaves[r, m] - level) - best)
-                band_total[m] = mass
-            for m in range(n_messages):
-                band_peak[m] += log(band_total[m])
-        for m in range(n_messages):
-            messages[r, m] = band_peak[m]
+            rule, at, width = _extent(first, start, m)
+            peak = splat(leaves[r, m] - level if is_leaf else LOG_ZERO)
+            for j in range(0, width, LANES):
+                peak = maximum(peak, _band(weights, at + j, own, rule + j, width - j))
+            band_peak[m] = largest(peak)
+            if is_leaf:
+                alone[m] = leaves[r, m] - level
+        for m in range(0 if best_only else n_messages):
+            rule, at, width = _extent(first, start, m)
+            mass, best = splat(0), max(band_peak[m], LOWEST)
+            for j in range(0, width, LANES):
+                mass += exp(_band(weights, at + j, own, rule + j, width - j) - best)
+            band_mass[m] = total(mass)
+        for m in range(0, n_messages, LANES):
+            message = load(band_peak, m)
+            if not best_only:
+                mass = load(band_mass, m)
+                if is_leaf:
+                    mass += exp(load(alone, m) - maximum(message, LOWEST))
+                message += log(mass)
+            store_first(messages, (r, m), n_messages - m, message)
         _spread(messages, r, left, right, lows, highs)
 
 
@@ -148,61 +190,70 @@ def backward(
     n_messages = messages.shape[1]
     # Rows are filled when a region first receives gradient, so untouched ones cost nothing.
     reached = np.zeros(n_regions, np.bool_)
-    lows, highs = np.empty_like(splits), np.empty_like(splits)
-    grad_lows, grad_highs = np.empty_like(splits), np.empty_like(splits)
-    grad_splits, share = np.empty(rank, f32), np.empty(rank, f32)
-    grad_messages = np.empty(n_messages, f32)
+    lows, highs = scratch(n_regions, rank), scratch(n_regions, rank)
+    grad_lows, grad_highs = scratch(n_regions, rank), scratch(n_regions, rank)
+    grad_splits, grad_messages, alone = zeros(rank + LANES), zeros(n_messages), zeros(n_messages)
+    blocks = np.empty(rank // LANES + 1, np.int64)
 
     for r in range(n_regions - 1, -1, -1):
-        shape = region_shape[r]
-        if r == n_regions - 1:
-            grad_splits[:] = grad_root
-        elif reached[r]:
-            grad_splits[:] = ZERO
-            grad_messages[:] = ZERO
-            for k in range(rank):
-                grad_messages[left[k]] += grad_lows[r, k]
-                grad_messages[right[k]] += grad_highs[r, k]
-            group = min(shape, u64(len(transfer) - 1))
-            for m in range(n_messages):
-                grad, own = grad_messages[m], messages[r, m]
-                if abs(grad) <= _NEGLIGIBLE:
-                    continue
-                if r < len(leaves):
-                    grad_leaves[r, m] = grad * exp(f32(leaves[r, m] - scale[r]) - own)
-                if r >= first_split:
-                    rule, at = first[m], start[m]
-                    for j in range(start[m + 1] - at):
-                        part = grad * exp(transfer[group, at + j] + splits[r, rule + j] - own)
-                        grad_transfer[group, at + j] += part
-                        grad_splits[rule + j] += part
-        else:
+        if not (reached[r] or r == n_regions - 1):
             continue
+        shape = region_shape[r]
+        grad_splits[:] = 0
+        if r == n_regions - 1:
+            for k in range(rank):
+                grad_splits[k] = grad_root[k]
+        else:
+            grad_messages[:] = 0
+            _collect(grad_messages, left, grad_lows[r])
+            _collect(grad_messages, right, grad_highs[r])
+        if r < len(leaves):
+            for m in range(n_messages):
+                alone[m] = f32(leaves[r, m] - scale[r]) - max(messages[r, m], LOWEST)
+            for m in range(0, n_messages, LANES):
+                part = load(grad_messages, m) * exp(load(alone, m))
+                store_first(grad_leaves, (r, m), n_messages - m, part)
         if r < first_split:
             continue
 
-        largest = ZERO
-        for k in range(rank):
-            largest = max(largest, abs(grad_splits[k]))
-        if largest <= _NEGLIGIBLE:
-            continue
+        group = min(np.int64(shape), len(transfer) - 1)
+        weights, own = transfer[group], splits[r]
+        for m in range(n_messages):
+            grad, whole = grad_messages[m], messages[r, m]
+            if abs(grad) <= _NEGLIGIBLE:
+                continue
+            rule, at, width = _extent(first, start, m)
+            for j in range(0, width, LANES):
+                part = grad * exp(_band(weights, at + j, own, rule + j, width - j) - whole)
+                so_far = load_first(grad_transfer, (group, at + j), width - j, 0.0)
+                store_first(grad_transfer, (group, at + j), width - j, so_far + part)
+                add_to(grad_splits, rule + j, part)
+
+        n_blocks = 0
+        for k in range(0, rank, LANES):
+            blocks[n_blocks] = k
+            n_blocks += not total(magnitude(load(grad_splits, k))) <= _NEGLIGIBLE
         begin = cut_start[r]
-        for c in range(cut_start[r + 1] - begin):
+        for c in range(cut_start[r + 1] - begin if n_blocks else u64(0)):
             lo, hi, row = cut_lo[begin + c], cut_hi[begin + c], class_start[shape] + c
             for child in (lo, hi):
                 if not reached[child]:
                     reached[child] = True
                     _spread(messages, child, left, right, lows, highs)
-                    grad_lows[child] = ZERO
-                    grad_highs[child] = ZERO
+                    for k in range(0, rank, LANES):
+                        store(grad_lows, (child, k), 0.0)
+                        store(grad_highs, (child, k), 0.0)
             shift = f32(scale[lo] + scale[hi] - scale[r]) + cut_bias[begin + c]
-            mass = ZERO
-            for k in range(rank):
-                term = lows[lo, k] + highs[hi, k] + cuts[row, k] + shift
-                share[k] = grad_splits[k] * exp(term - max(splits[r, k], LOWEST))
-                mass += share[k]
-            grad_bias[begin + c] = mass
-            for k in range(rank):
-                grad_cuts[row, k] += share[k]
-                grad_lows[lo, k] += share[k]
-                grad_highs[hi, k] += share[k]
+            mass = splat(0)
+            for block in range(n_blocks):
+                k = blocks[block]
+                term = load(lows, (lo, k)) + load(highs, (hi, k))
+                term = term + load_first(cuts, (row, k), rank - k, 0.0) + shift
+                whole_split = maximum(load_first(own, k, rank - k, 0.0), LOWEST)
+                part = load(grad_splits, k) * exp(term - whole_split)
+                mass += part
+                so_far = load_first(grad_cuts, (row, k), rank - k, 0.0)
+                store_first(grad_cuts, (row, k), rank - k, so_far + part)
+                add_to(grad_lows, (lo, k), part)
+                add_to(grad_highs, (hi, k), part)
+            grad_bias[begin + c] = total(mass)

@@ -110,3 +110,16 @@ def assert_log_matmul_matches(backend, x_size, w_size, spread, device="cpu"):
     with use_backend(backend):
         best = log_matmul(x, w, maximum=True)
     torch.testing.assert_close(best, (x[..., None] + w[:, None]).amax(2), atol=1e-3, rtol=0)
+
+
+def assert_nan_is_kept(backend, device="cpu"):
+    """The trainer skips a step whose loss is not finite, so a kernel must not hide a NaN."""
+    emission = random_emission(1, 1, 2, 16, 16, device=device)
+    emission.coarse[0, 0, 1] = torch.nan
+    sweep = random_sweep((8, 32), 2, batch=1, device=device)
+    sweep.leaves[0, 0] = torch.nan
+    x = torch.tensor([[[0.0, torch.nan], [0.0, 0.0]]], device=device)
+    with use_backend(backend):
+        assert score_leaves(emission).isnan().tolist() == [[[True, False]]]
+        assert not root_splits(sweep).isfinite().any()
+        assert log_matmul(x, torch.ones_like(x)).isnan().tolist() == [[[True] * 2, [False] * 2]]

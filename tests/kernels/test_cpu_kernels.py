@@ -71,3 +71,7 @@ def test_backend_follows_the_device_unless_overridden(monkeypatch):
     for name, message in [("fast", "unknown backend"), ("triton", "needs a CUDA device")]:
         with use_backend(name), pytest.raises(SprigError, match=message):
             backend_for(cpu)
+
+
+def test_a_nan_is_never_turned_into_a_number():
+    cases.assert_nan_is_kept("cpu")
