@@ -117,7 +117,7 @@ def test_replay_is_its_share_of_the_batch():
 def test_a_pool_is_embedded_once_and_shared_by_seeds(monkeypatch):
     module(pool=20).prepare_data()
     monkeypatch.setattr(writer, "get_encoder", None)
-    monkeypatch.setattr(batches.CaptionEncoder, "rows", None)
+    monkeypatch.setattr(batches.CaptionEncoder, "_encode", None)
     counts = Counter(column(module(pool=20, seed=5, batch_size=10), "idx", range(4)))
     assert counts == dict.fromkeys(range(20), 2)
 

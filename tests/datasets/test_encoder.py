@@ -41,3 +41,13 @@ def test_bad_requests_are_refused(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(SprigError, match="must be a T5 model"):
         get_encoder(str(tmp_path))
+
+
+def test_captions_outside_the_vocabulary_are_reported():
+    assert get_encoder(T5).illegible(['"Crème", 2 Käse', "赤い円"]) == [False, True]
+
+
+def test_arrays_are_the_batch_without_its_padding():
+    emb, emb_len = get_encoder(T5)(CAPTIONS)
+    for array, row, length in zip(get_encoder(T5).arrays(CAPTIONS), emb, emb_len, strict=True):
+        assert torch.equal(torch.from_numpy(array), row[:length])

@@ -44,7 +44,9 @@ class Steps:
         self._settings, self._seed, self._empty_caption = settings, seed, empty_caption
         self._groups = [(of, tier) for of in (source, replay) if of for tier in of.shares]
         replayed = [settings.replay * part for part in tier_weights(replay, None)] if replay else []
-        mixes = [(phase.start, phase.tiers) for phase in settings.curriculum or []]
+        mixes: list[tuple[int, Sequence[float] | None]] = [
+            (phase.start, phase.tiers) for phase in settings.curriculum or []
+        ]
         self._phases = []
         for start, mix in mixes or [(0, None)]:
             weights = [(1 - settings.replay) * part for part in tier_weights(source, mix)]

@@ -166,7 +166,7 @@ class SprigDataModule(LightningDataModule):
     @cached_property
     def _steps(self) -> Steps:
         replay = self._scenes("train") if self.settings.replay else None
-        empty_caption = self._dataset and self._dataset.empty_caption
+        empty_caption = self._dataset.empty_caption if self._dataset else None
         return Steps(self._train, replay, empty_caption, self.settings, self.seed)
 
     @cached_property

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageChops, ImageOps, UnidentifiedImageError
 
 from sprig.errors import SprigError
 
@@ -29,6 +29,7 @@ class Loaded:
 
     pixels: NDArray[np.uint8]
     source_size: tuple[int, int]
+    blended: bool = False  # resizing mixed neighbouring pixels
 
     @property
     def resized(self) -> bool:
@@ -53,8 +54,9 @@ def load_image(picture: Picture, canvas: Sequence[int]) -> Loaded:
         white = Image.new("RGB", image.size, "white")
         white.paste(image, mask=image)
         image = white
-    pixels = np.array(_fit(image, canvas, Image.Resampling.LANCZOS))
-    return Loaded(pixels, (image.height, image.width))
+    exact = _without_enlargement(image, canvas)
+    pixels = np.array(exact or _fit(image, canvas, Image.Resampling.LANCZOS))
+    return Loaded(pixels, (image.height, image.width), blended=exact is None)
 
 
 def load_mask(picture: Picture, canvas: Sequence[int]) -> NDArray[np.bool_]:
@@ -104,6 +106,17 @@ def visible_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterato
             yield from visible_files(path, above)
 
 
+def _without_enlargement(image: Image.Image, canvas: Sequence[int]) -> Image.Image | None:
+    """The canvas-sized picture whose pixels `image` shows as square blocks, if there is one."""
+    height, width = canvas
+    scale = image.width // width
+    if image.size != (width * scale, height * scale):
+        return None
+    small = image.resize((width, height), Image.Resampling.NEAREST)
+    again = small.resize(image.size, Image.Resampling.NEAREST)
+    return None if ImageChops.difference(again, image).getbbox() else small
+
+
 def _fit(image: Image.Image, canvas: Sequence[int], method: Image.Resampling) -> Image.Image:
     height, width = canvas
     return image if image.size == (width, height) else ImageOps.fit(image, (width, height), method)
@@ -124,7 +137,7 @@ def _open(picture: Picture) -> Image.Image:
         raise
     except Image.DecompressionBombError as error:
         raise SprigError(f"{name} is past the limit of {MAX_PIXELS:,} pixels") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise SprigError(f"{name} is damaged, or is not a {FORMAT_NAMES} file") from error
     # Pillow's decoders answer damage with any of these.
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
+from torch.nn.functional import pad
 
 from sprig.errors import SprigError
 
@@ -27,6 +27,7 @@ class CaptionEncoder(ABC):
     """Captions to one vector per token, end token included, cut at `max_tokens`."""
 
     width: int
+    unknown: int | None = None
 
     def __init__(self, name: str, max_tokens: int, device: str) -> None:
         self.name, self.max_tokens, self.device = name, max_tokens, torch.device(device)
@@ -39,35 +40,44 @@ class CaptionEncoder(ABC):
         """[B,L] token ids, -1 for padding, to [B,L,D]."""
 
     def __call__(self, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """f16 [B,L,D], zero past each caption's end, and i32 [B] lengths."""
-        rows = self.rows(captions)
-        lengths = torch.tensor([len(row) for row in rows], dtype=torch.int32)
-        return pad_sequence(rows, batch_first=True), lengths.to(self.device)
-
-    @torch.no_grad()
-    def rows(self, captions: Sequence[str]) -> list[Tensor]:
-        """One f16 [length,D] per caption. Each distinct caption is encoded once."""
-        _check(captions)
-        distinct = sorted(set(captions))
-        ids = self._token_ids(distinct, self.max_tokens)
-        limits = CPU_PASS if self.device.type == "cpu" else GPU_PASS
-        encoded = {}
-        for group in _similar_lengths([len(row) for row in ids], *limits):
-            tokens = pad_sequence([torch.tensor(ids[i]) for i in group], True, padding_value=-1)
-            for i, hidden in zip(group, self._embed(tokens).half(), strict=True):
-                encoded[distinct[i]] = hidden[: len(ids[i])]
-        return [encoded[caption] for caption in captions]
+        """f16 [B,L,D], zero past each caption's end, and i32 [B] lengths, with no host sync."""
+        distinct, lengths, passes = self._encode(captions)
+        length = max(lengths)
+        padded = [pad(hidden, (0, 0, 0, length - hidden.shape[1])) for hidden in passes]
+        rows = torch.tensor([distinct[caption] for caption in captions])
+        emb_len = torch.tensor(lengths, dtype=torch.int32)[rows]
+        return torch.cat(padded)[self._moved(rows)], self._moved(emb_len)
 
     def arrays(self, captions: Sequence[str]) -> list[NDArray[np.float16]]:
-        """`rows` on the host."""
-        rows = self.rows(captions)
-        return np.split(torch.cat(rows).cpu().numpy(), np.cumsum([len(row) for row in rows])[:-1])
+        """One f16 [length,D] on the host for each caption."""
+        distinct, lengths, passes = self._encode(captions)
+        rows = [row for hidden in passes for row in hidden.cpu().numpy()]
+        return [rows[distinct[caption]][: lengths[distinct[caption]]] for caption in captions]
 
     def truncated(self, captions: Sequence[str]) -> list[bool]:
         """Which captions lose their end to the token limit."""
-        _check(captions)
-        ids = self._token_ids(list(captions), self.max_tokens + 1)
+        ids = self._token_ids(_checked(captions), self.max_tokens + 1)
         return [len(row) > self.max_tokens for row in ids]
+
+    def illegible(self, captions: Sequence[str]) -> list[bool]:
+        """Which captions have characters that the vocabulary lacks, as T5's lacks Chinese."""
+        return [self.unknown in row for row in self._token_ids(_checked(captions), self.max_tokens)]
+
+    @torch.no_grad()
+    def _encode(self, captions: Sequence[str]) -> tuple[dict[str, int], list[int], list[Tensor]]:
+        """Each distinct caption's row, the rows' lengths, and the rows in passes of [n,L,D]."""
+        texts = sorted(set(_checked(captions)))
+        ids = dict(zip(texts, self._token_ids(texts, self.max_tokens), strict=True))
+        texts.sort(key=lambda text: len(ids[text]))
+        lengths, passes = [len(ids[text]) for text in texts], []
+        for group in _groups(lengths, *(CPU_PASS if self.device.type == "cpu" else GPU_PASS)):
+            rows = [ids[texts[i]] + [-1] * (lengths[group[-1]] - lengths[i]) for i in group]
+            tokens = self._moved(torch.from_numpy(np.array(rows, np.int64)))
+            passes.append(self._embed(tokens).half().masked_fill(tokens[..., None] < 0, 0))
+        return {text: row for row, text in enumerate(texts)}, lengths, passes
+
+    def _moved(self, tensor: Tensor) -> Tensor:
+        return tensor.to(self.device, non_blocking=True)
 
 
 class _OneDnnLinear(nn.Linear):
@@ -84,7 +94,7 @@ class T5Encoder(CaptionEncoder):
         super().__init__(name, max_tokens, device)
         self._tokenizer, network = _load(name)
         self._network = network.to(self.device).eval().requires_grad_(False)
-        self.width = network.config.d_model
+        self.width, self.unknown = network.config.d_model, self._tokenizer.unk_token_id
         if self.device.type == "cpu" and torch.backends.mkldnn.is_available():
             for layer in network.modules():
                 if type(layer) is nn.Linear:
@@ -94,8 +104,9 @@ class T5Encoder(CaptionEncoder):
         return self._tokenizer(captions, truncation=True, max_length=limit)["input_ids"]
 
     def _embed(self, ids: Tensor) -> Tensor:
-        ids = ids.to(self.device)
-        return self._network(input_ids=ids.clamp(min=0), attention_mask=ids >= 0).last_hidden_state
+        # Given a [B,L] mask, Transformers would stop the GPU to see whether anything is masked.
+        mask = torch.where(ids < 0, torch.finfo(torch.float32).min, 0.0)[:, None, None]
+        return self._network(input_ids=ids.clamp(min=0), attention_mask=mask).last_hidden_state
 
 
 class SyntheticEncoder(CaptionEncoder):
@@ -115,7 +126,7 @@ class SyntheticEncoder(CaptionEncoder):
         return [[zlib.crc32(word.encode()) % self.WORDS for word in row] + [0] for row in split]
 
     def _embed(self, ids: Tensor) -> Tensor:
-        return self._words[ids.to(self.device)] + 0.5 * self._positions[: ids.shape[1]]
+        return self._words[ids] + 0.5 * self._positions[: ids.shape[1]]
 
 
 def get_encoder(
@@ -138,23 +149,24 @@ def _cached_encoder(name: str, max_tokens: int, device: str) -> CaptionEncoder:
     return kind(name, max_tokens, device)
 
 
-def _check(captions: Sequence[str]) -> None:
+def _checked(captions: Sequence[str]) -> list[str]:
     if isinstance(captions, str) or not captions or not all(isinstance(c, str) for c in captions):
         raise SprigError("captions must be a non-empty list of strings")
+    if any(caption.encode(errors="replace").decode() != caption for caption in captions):
+        raise SprigError("a caption holds bytes that are not UTF-8 text")
+    return list(captions)
 
 
-def _similar_lengths(lengths: list[int], tokens: int, padding: int) -> Iterator[list[int]]:
-    """Indices, shortest first, in groups that stay within both limits once padded."""
-    group: list[int] = []
-    used = 0
-    for i in sorted(range(len(lengths)), key=lengths.__getitem__):
-        padded = len(group) * lengths[i]
-        if group and (padded + lengths[i] > tokens or padded - used > padding):
-            yield group
-            group, used = [], 0
-        group.append(i)
-        used += lengths[i]
-    yield group
+def _groups(lengths: list[int], tokens: int, padding: int) -> Iterator[range]:
+    """Runs of the rising `lengths` that stay within both limits once padded."""
+    start = used = 0
+    for i, length in enumerate(lengths):
+        padded = (i - start) * length
+        if i > start and (padded + length > tokens or padded - used > padding):
+            yield range(start, i)
+            start, used = i, 0
+        used += length
+    yield range(start, len(lengths))
 
 
 @contextmanager

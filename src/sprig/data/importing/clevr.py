@@ -5,11 +5,18 @@ import json
 from functools import partial
 from pathlib import Path
 from random import Random
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, FiniteFloat, NonNegativeInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    FiniteFloat,
+    NonNegativeInt,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from sprig.data.images import load_image
 from sprig.data.importing.tables import read_text
@@ -28,12 +35,14 @@ RELATIONS = {
 }
 LONGEST_LIST = 4
 
+Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100)]
+
 
 class _Object(BaseModel):
-    size: str
-    color: str
-    material: str
-    shape: str
+    size: Word
+    color: Word
+    material: Word
+    shape: Word
     pixel_coords: tuple[FiniteFloat, FiniteFloat, FiniteFloat]
 
     @property

@@ -107,14 +107,16 @@ def _notes(dataset: Dataset, folder: Path, device: str) -> list[str]:
     """What was changed on the way in."""
     wanted, notes, resized, total = dataset.format, [], 0, 0
     encoder = get_encoder(wanted.encoder, wanted.max_tokens, device, width=wanted.emb_dim)
+    faults = {
+        f"is cut at {wanted.max_tokens} tokens": encoder.truncated,
+        f"has characters that {wanted.encoder} cannot tell apart": encoder.illegible,
+    }
     for split in dataset.splits.values():
         for start in range(0, len(split), 1024):
             records = [split.record(i) for i in range(len(split))[start : start + 1024]]
-            cut = encoder.truncated([record["caption"] for record in records])
-            notes += [
-                f"{folder / record['file']}: its caption is cut at {wanted.max_tokens} tokens"
-                for record in compress(records, cut)
-            ]
+            for fault, test in faults.items():
+                found = compress(records, test([record["caption"] for record in records]))
+                notes += [f"{folder / record['file']}: its caption {fault}" for record in found]
             resized += sum(tuple(record["source_size"]) != wanted.canvas for record in records)
         total += len(split)
     if resized:

@@ -71,7 +71,7 @@ def _json_rows(path: Path, wanted: Collection[str]) -> Iterator[Row]:
                 raise SprigError("is not a JSON object")
             keys, values = list(fields), list(fields.values())
             name, caption = (values[_column(keys, names)] for names in (FILE_COLUMNS, wanted))
-            yield Row(number, str(name).strip(), caption)
+            yield Row(number, str(name or "").strip(), caption)
         except SprigError as error:
             yield Row(number, fault=str(error))
         except (ValueError, RecursionError) as error:

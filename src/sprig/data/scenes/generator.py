@@ -148,9 +148,9 @@ def random_object(rng: Random, color: str, shape: str, cell: Box, centred: bool 
     size = rng.choice(_SIZES)
     width = vocab.SIZES[size]
     height = width * vocab.RECTANGLE_HEIGHT if shape == "rectangle" else width
-    x, y = cell[0] + vocab.MARGIN, cell[1] + vocab.MARGIN
-    x = round(x + (CELL - 2 * vocab.MARGIN - width) * (0.5 if centred else rng.random()), 2)
-    y = round(y + (CELL - 2 * vocab.MARGIN - height) * (0.5 if centred else rng.random()), 2)
+    left, top = cell[0] + vocab.MARGIN, cell[1] + vocab.MARGIN
+    x = round(left + (CELL - 2 * vocab.MARGIN - width) * (0.5 if centred else rng.random()), 2)
+    y = round(top + (CELL - 2 * vocab.MARGIN - height) * (0.5 if centred else rng.random()), 2)
     return {
         "shape": shape,
         "color": color,

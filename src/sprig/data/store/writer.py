@@ -108,7 +108,7 @@ def write_dataset(
         done = {name: _progress(root / name) for name in plans}
         sizes = {name: split.written for name, split in done.items() if split.written}
         if not sizes:
-            for name in (*plans, Path(names.EMPTY_CAPTION).parent):
+            for name in (*plans, Path(names.EMPTY_CAPTION).parent.name):
                 shutil.rmtree(root / name)
             (root / names.MANIFEST).unlink()
         elif not manifest.complete:
