@@ -46,5 +46,6 @@ def real_scenes(examples: Sequence[Example], seed: int) -> Images:
 
 
 def shuffled_scenes(examples: Sequence[Example], seed: int) -> Images:
-    """Perfect drawing with no reading: each prompt gets a real scene of the same kind."""
-    return np.random.default_rng(seed).permutation(real_scenes(examples, seed))
+    """Perfect drawing with no reading: each prompt gets the real scene of another."""
+    cycle = np.random.default_rng(seed).permutation(len(examples))
+    return real_scenes(examples, seed)[np.roll(cycle, 1)[cycle.argsort()]]

@@ -25,7 +25,7 @@ class Sizes:
 FULL = Sizes(400, 64, scored=1000, parsed=2000, near_miss=300, among_8=128, usage=256)
 
 QUICK = {
-    "v0.1": Sizes(20, 16, scored=24, parsed=32, near_miss=10, among_8=6, usage=16),
+    "v0.1": Sizes(8, 16, scored=24, parsed=32, near_miss=8, among_8=4, usage=16),
     "bind": Sizes(60, 32, scored=64, parsed=96, near_miss=40, among_8=16, usage=32),
 }
-"""By model kind: a v0.1 likelihood costs several times as much."""
+"""By model kind: `main64` costs several times as much for each image and each caption."""

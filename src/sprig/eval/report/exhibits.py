@@ -54,7 +54,7 @@ def prompt_galleries(
 
 
 def parse_galleries(measured: Measurement) -> list[Gallery]:
-    figures = [_parse_figure(*pair) for pair in measured.parsed[:SHOWN]]
+    figures = [_parse_figure(*pair) for pair in measured.parsed[:12]]
     return [Gallery("the first scenes", figures, "The model's parse, then the true tree.")]
 
 
@@ -78,7 +78,7 @@ def failure_galleries(measured: Measurement) -> list[Gallery]:
 
     flawed = [pair for pair in measured.parsed if _parse_quality(*pair) < 2]
     flawed.sort(key=lambda pair: _parse_quality(*pair))
-    figures = [_parse_figure(*pair) for pair in flawed[:SHOWN]]
+    figures = [_parse_figure(*pair) for pair in flawed[:6]]
     galleries.append(Gallery("worst parses", figures, "The model's parse, then the true tree."))
 
     costly = sorted(measured.scored, key=lambda pair: -pair[1])[:SHOWN]
@@ -94,6 +94,6 @@ def _parse_quality(scene: Scene, tree: ParseNode) -> float:
 
 def _parse_figure(scene: Scene, tree: ParseNode) -> Figure:
     found = cells_found(scene, tree)
-    overlays = [parse_overlay(scene.image, shown) for shown in (tree, true_tree(scene))]
+    overlays = [parse_overlay(scene.image, shown, 3) for shown in (tree, true_tree(scene))]
     note = f"F1 {scene_f1(scene, tree):.2f}, {sum(found)} of {len(found)} object cells"
     return Figure(overlays, scene.caption, note)
