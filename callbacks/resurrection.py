@@ -9,9 +9,10 @@ from pydantic.dataclasses import dataclass
 from torch import Tensor, nn
 
 from sprig.callbacks.ema import find_ema
-from sprig.eval.health import alive_texels
+from sprig.eval.health import ALIVE
 from sprig.train.callback import V01Callback
 from sprig.train.module import SprigModule
+from sprig.train.settings import Share
 from sprig.validation import STRICT
 
 log = logging.getLogger(__name__)
@@ -21,18 +22,20 @@ log = logging.getLogger(__name__)
 class Resurrection(V01Callback):
     """Every `every` steps before step `until`. `on_objects` centres the crops on objects.
 
-    It never follows the last step, so that a finished run holds no untrained texel.
+    A texel is dead when its recent usage is `below` this fraction of an even share. It is revived
+    at the start of a step, so that no checkpoint holds a texel that has never been trained.
     """
 
     every: PositiveInt = 2000
     until: PositiveInt = 180_000
+    below: Share = ALIVE
     on_objects: bool = False
 
     def before_step(self, trainer: Trainer, run: SprigModule) -> None:
         step = run.global_step
         if step == 0 or step % self.every or step >= self.until:
             return
-        dead = (~alive_texels(run.recent["texel_usage"])).nonzero().flatten()
+        dead = (run.recent["texel_usage"] <= self.below / run.model.n_texels).nonzero().flatten()
         run.scalars["health/revived_texels"] = len(dead)
         if len(dead):
             for parameter in self._revive(run, dead):

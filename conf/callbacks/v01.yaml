@@ -19,6 +19,7 @@ resurrection:
   _target_: sprig.callbacks.resurrection.Resurrection
   every: 2000
   until: 180000
+  below: 0.1
   on_objects: false
 health:
   _target_: sprig.callbacks.health.HealthAlarms

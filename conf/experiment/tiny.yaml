@@ -40,6 +40,7 @@ callbacks:
     band: [1.0, 3.0]
   resurrection:
     every: 5
+    below: 0.8
   health:
     every: 12
   validation:

@@ -47,6 +47,7 @@ def load_settings(overrides: Sequence[str], config_dir: Path | None = None) -> R
         OmegaConfBaseException,
         yaml.YAMLError,
         ValueError,
+        TypeError,
         OSError,
         RecursionError,
     ) as error:

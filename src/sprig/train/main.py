@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import signal
 import sys
 import warnings
@@ -55,6 +56,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         if arguments.cfg:
             print(settings_yaml(settings), end="")
             return
+        # Or each rank advises, at length, against a DDP option that exact resumes need.
+        os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
         # Imported late, so that a typo is answered before torch and Lightning have loaded.
         from sprig.train.fit import fit
 

@@ -12,6 +12,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
 )
 
 from sprig.validation import STRICT
@@ -80,6 +81,14 @@ class RunSettings(Section):
     checkpoint: CheckpointSettings
     logger: LoggerSettings
     callbacks: dict[str, dict[str, Any] | None]
+
+    @field_validator("run_dir", "init_from", mode="before")
+    @classmethod
+    def _named(cls, path: Any) -> Any:
+        """An unset shell variable must not come to mean the current folder."""
+        if path == "":
+            raise ValueError("the path is empty")
+        return path
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

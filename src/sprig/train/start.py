@@ -39,7 +39,7 @@ def _source_model(settings: RunSettings) -> SprigModel:
         if changes := differences({"model": source.config.to_dict()}, {"model": wanted}):
             raise SprigError(
                 f"init_from={path} is another model ({'; '.join(changes.values())}); "
-                "add '~model' to take the model's settings from it"
+                "match these settings, or use +experiment=finetune, which takes them from it"
             )
     source.tau.fill_(1.0)
     source.eta.fill_(0.0)
