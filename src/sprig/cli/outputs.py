@@ -33,6 +33,7 @@ class Outputs:
             None
         }
         self._taken: set[str] = set()
+        self.written = False
         if self.suffix not in (None, *suffixes):
             raise SprigError(f"--out must be a folder or a {' or '.join(suffixes)} file, not {out}")
         folder = out.parent if self.is_file else out
@@ -47,8 +48,8 @@ class Outputs:
     def claim(self, stem: str) -> str:
         """`stem`, numbered if an earlier result has it on a disk that ignores case and accents."""
         stem = os.fsencode(stem)[:MAX_STEM_BYTES].decode(errors="ignore") or "image"
-        name = next(name for name in _numbered(stem) if _folded(name) not in self._taken)
-        self._taken.add(_folded(name))
+        name = next(name for name in _numbered(stem) if folded(name) not in self._taken)
+        self._taken.add(folded(name))
         return name
 
     def write(self, name: str, content: "Image.Image | str") -> str:
@@ -60,6 +61,7 @@ class Outputs:
                 partial.write_text(content, encoding="utf-8")
             else:
                 content.save(partial, "PNG")
+        self.written = True
         return str(path)
 
     def _check(self, path: Path) -> None:
@@ -78,7 +80,7 @@ def _numbered(stem: str) -> Iterator[str]:
     yield from (f"{stem}-{number}" for number in count(2))
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 

@@ -13,7 +13,7 @@ from sprig.model.sprig import SprigModel
 from sprig.tasks.parsed_image import ParsedImage
 from sprig.tasks.tree_files import model_id
 from sprig.viz.grid import image_grid
-from sprig.viz.picture import to_picture
+from sprig.viz.picture import Pixels, to_picture
 
 COLUMNS = 8
 TILE_SIDE = 192
@@ -33,7 +33,7 @@ class Sheets:
         self.outputs, self._model_id, self._picture_scale = outputs, model_id(model), scale or 1
         self.scale = scale or max(1, min(TILE_SIDE // width, fitting))
 
-    def tile(self, image: Image.Image) -> Image.Image:
+    def tile(self, image: Pixels) -> Image.Image:
         return to_picture(image, self.scale)
 
     def write_sheet(

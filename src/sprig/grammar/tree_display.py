@@ -32,7 +32,7 @@ def tree_text(tree: ParseNode) -> str:
 
 
 def tree_html(tree: ParseNode, picture_url: str | None = None) -> str:
-    """The leaves, over the picture or else coloured by symbol, beside the nodes as a folding list."""
+    """The leaves, over the picture or else coloured by symbol, beside a folding list of nodes."""
     return (
         '<div style="display:flex;flex-wrap:wrap;gap:1em;align-items:flex-start">'
         f'{_layout(tree, picture_url)}<div style="font-family:monospace;white-space:pre;'

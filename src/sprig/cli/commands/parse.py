@@ -1,0 +1,115 @@
+"""`sprig parse`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sprig.cli.options import Caption, Device, Images, Json, Model, OwnCaptions, Scale, Seed
+from sprig.cli.outputs import Outputs
+from sprig.cli.terminal import report, say
+from sprig.errors import SprigError
+
+if TYPE_CHECKING:
+    from sprig.cli.sheets import Sheets
+    from sprig.tasks.parsed_image import ParsedImage
+    from sprig.tasks.parsing import Posterior
+
+LEAST_LISTED = 1e-4
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(parse)
+
+
+def parse(
+    images: Images,
+    caption: Caption = None,
+    own_captions: OwnCaptions = False,
+    maps: Annotated[
+        bool, typer.Option("--maps", "--posterior", help="Posterior maps of cuts and leaves.")
+    ] = False,
+    draws: Annotated[int, typer.Option(min=0, help="Trees drawn from the posterior.")] = 0,
+    seed: Seed = 0,
+    scale: Scale = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A .png for the overlay, a .json for the tree, or a folder.")
+    ] = None,
+    model: Model = None,
+    device: Device = "cpu",
+    as_json: Json = False,
+) -> None:
+    """Find the trees that explain pictures."""
+    from sprig.cli.pictures import Pictures
+
+    pictures = Pictures(images, [] if caption is None else [caption], own_captions, [out])
+    outputs = None if out is None else Outputs(out, pictures.files(), model, (".png", ".json"))
+    if outputs and len(pictures) > 1:
+        outputs.require_folder(f"there are {len(pictures)} pictures")
+    if (maps or draws) and not (as_json or (outputs and outputs.suffix != ".json")):
+        raise SprigError("--maps and --draws need --json, or a .png or folder for --out")
+
+    from sprig.cli.sheets import Sheets
+    from sprig.grammar.tree_json import tree_to_dict
+    from sprig.model.load import load_sprig
+    from sprig.tasks import parsing
+    from sprig.tasks.inputs import check_draws
+
+    check_draws(draws or 1)
+    loaded = load_sprig(model, device=device)
+    sheets = outputs and Sheets(outputs, loaded, scale, 4 + draws)
+    for picture in pictures.read(loaded.config.canvas):
+        with pictures.carrying_on(picture.path):
+            given = loaded, picture.loaded, picture.captions[0]
+            best = parsing.parse(*given)
+            drawn = parsing.draw_parses(*given, draws, seed) if draws else []
+            posterior = parsing.posterior(*given) if maps else None
+            record = picture.record | {"score": best.tree.score, "tree": tree_to_dict(best.tree)}
+            if drawn:
+                record["draws"] = [
+                    {"score": each.tree.score, "tree": tree_to_dict(each.tree)} for each in drawn
+                ]
+            if posterior:
+                record["leaves"] = [
+                    {"rect": rect, "probability": chance}
+                    for rect, chance in posterior.leaves.items()
+                    if chance >= LEAST_LISTED
+                ]
+            if sheets:
+                record |= _write(sheets, picture.path.stem, best, drawn, posterior)
+            title = (
+                f"{picture.path}  {json.dumps(best.caption, ensure_ascii=False)}  "
+                f"{len(best.tree.leaves())} leaves  log p(tree, image) = {best.tree.score:.1f}"
+            )
+            report(as_json, record, title, *str(best.tree).splitlines())
+    if outputs and outputs.written:
+        say(f"Wrote {out}", err=as_json)
+    pictures.finish()
+
+
+def _write(
+    sheets: "Sheets",
+    stem: str,
+    best: "ParsedImage",
+    drawn: "list[ParsedImage]",
+    posterior: "Posterior | None",
+) -> dict[str, Any]:
+    from sprig.tasks.panels import posterior_panels
+
+    outputs, written = sheets.outputs, {}
+    name = outputs.claim(stem)
+    if outputs.suffix != ".png":
+        written["tree_file"] = sheets.write_tree(name, best)
+    if outputs.suffix == ".json":
+        return written
+    panels = {"best parse": best.overlay(sheets.scale)}
+    panels |= posterior_panels(best.image, posterior, sheets.scale) if posterior else {}
+    for index, each in enumerate(drawn):
+        panels[f"draw {index}"] = each.overlay(sheets.scale)
+        if not outputs.is_file:
+            sheets.write_tree(f"{name}.draw{index}", each)
+    if len(panels) == 1:
+        return written | {"out": outputs.write(f"{name}.parse.png", panels["best parse"])}
+    sheet = sheets.write_sheet(f"{name}.parse", list(panels.values()), list(panels), 4)
+    return written | {"out": sheet}

@@ -1,0 +1,1 @@
+"""A local page to sample, upload, parse and edit. It needs the `demo` extra."""

@@ -1,0 +1,94 @@
+"""What the demo's buttons do. Each takes what is on the desk, and gives what to show next."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from PIL import Image, ImageDraw
+
+from sprig.data.images import load_image
+from sprig.errors import SprigError
+from sprig.model.sprig import SprigModel
+from sprig.tasks import editing, parsing, scoring
+from sprig.tasks.panels import Panels, bits_panels, posterior_panels
+from sprig.tasks.parsed_image import ParsedImage
+from sprig.tasks.sampling import sample_many
+from sprig.viz.picture import to_picture
+
+SIDE = 320
+
+
+@dataclass(frozen=True)
+class Desk:
+    """One visitor's picture, and what the page says about it."""
+
+    parsed: ParsedImage
+    message: str
+    maps: Panels = field(default_factory=dict)
+    region: str = ""
+
+    @property
+    def scale(self) -> int:
+        return max(1, SIDE // max(self.parsed.image.size))
+
+    def picture(self) -> Image.Image:
+        """Enlarged, with the chosen region outlined."""
+        picture = to_picture(self.parsed.image, self.scale)
+        if self.region:
+            x0, y0, x1, y1 = (self.scale * edge for edge in editing.read_region(self.region))
+            ImageDraw.Draw(picture).rectangle((x0, y0, x1 - 1, y1 - 1), outline="#ff2060", width=2)
+        return picture
+
+
+def sample(model: SprigModel, caption: str, seed: int) -> Desk:
+    return Desk(sample_many(model, caption, seed=seed)[0], f"Sampled with seed {seed}.")
+
+
+def upload(model: SprigModel, path: str, caption: str) -> Desk:
+    try:
+        loaded = load_image(path, model.config.canvas)
+    except SprigError as error:
+        raise SprigError(str(error).replace(path, Path(path).name)) from error
+    desk = _parsed(model, Image.fromarray(loaded.pixels), caption)
+    note = f" {Path(path).name} was {loaded.note}; the results are for that." if loaded.note else ""
+    return replace(desk, message=desk.message + note)
+
+
+def parse(model: SprigModel, desk: Desk | None, caption: str) -> Desk:
+    return _parsed(model, _needed(desk).parsed.image, caption)
+
+
+def choose_leaf(desk: Desk | None, x: int, y: int) -> Desk:
+    """(x, y) is a point of the enlarged picture."""
+    desk = _needed(desk)
+    rect = editing.region_rect(desk.parsed.tree, (x // desk.scale, y // desk.scale))
+    region = ",".join(map(str, rect))
+    return replace(desk, region=region, message=f"Chose the leaf {region}.")
+
+
+def redraw(model: SprigModel, desk: Desk | None, region: str, caption: str, seed: int) -> Desk:
+    parsed = _needed(desk).parsed
+    if not region.strip():
+        raise SprigError("click a leaf of the picture, or type a region as x0,y0,x1,y1")
+    rect = editing.region_rect(parsed.tree, editing.read_region(region))
+    region = ",".join(map(str, rect))
+    redrawn = editing.redraw(model, parsed, rect, caption, seed=seed)[0]
+    return Desk(redrawn, f"Redrew {region} with seed {seed}.", region=region)
+
+
+def recaption(model: SprigModel, desk: Desk | None, caption: str, seed: int) -> Desk:
+    redrawn = editing.recaption(model, _needed(desk).parsed, caption, seed=seed)[0]
+    return Desk(redrawn, f"Kept the layout, and drew new texels with seed {seed}.")
+
+
+def _parsed(model: SprigModel, image: Image.Image, caption: str) -> Desk:
+    given = model, image, caption
+    bits = scoring.bits_map(*given)
+    desk = Desk(parsing.parse(*given), f'Parsed under "{caption}": {bits.mean():.4f} bpd.')
+    maps = posterior_panels(image, parsing.posterior(*given), desk.scale)
+    return replace(desk, maps=maps | bits_panels(image, bits, desk.scale))
+
+
+def _needed(desk: Desk | None) -> Desk:
+    if desk is None:
+        raise SprigError("sample or upload a picture first")
+    return desk

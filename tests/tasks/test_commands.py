@@ -1,0 +1,258 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from sprig import sample
+from sprig.grammar.tree_json import read_tree, tree_to_dict
+from sprig.tasks.parsing import parse
+from sprig.tasks.scoring import score
+from tests.tasks.helpers import blocks, hole, layout, pixels
+
+
+def save(image, path, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(path, **options)
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def test_help_does_not_import_torch():
+    script = """
+import sys
+from sprig.cli import main
+for command in ["", "sample", "parse", "score", "inpaint", "edit", "export", "demo"]:
+    try:
+        main([*command.split(), "--help"])
+    except SystemExit as stop:
+        assert stop.code == 0
+assert not {"torch", "numpy", "gradio"} & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "--best-of" in done.stdout
+
+
+def test_sample_writes_what_the_function_returns(sprig, exported, model):
+    assert sprig("sample", 'a cat\'s café, "red"', "--seed", 3, "--scale", 2).code == 0
+    expected = np.array(sample(model, 'a cat\'s café, "red"', 3))
+    assert np.array_equal(pixels("sample.png"), expected.repeat(2, 0).repeat(2, 1))
+    before = contents()
+    sprig("sample", "a ring")
+    assert contents() == before | {Path("sample-2.png"): Path("sample-2.png").read_bytes()}
+
+
+def test_sample_fills_a_folder(sprig, exported):
+    Path("prompts.txt").write_bytes(b"\xef\xbb\xbfA ring\r\n\r\n../a ring\r\n")
+    options = "--n", 2, "--best-of", 2, "--out", "out", "--json"
+    records = sprig("sample", "a ring", "--prompt-file", "prompts.txt", *options).records
+    assert [r["caption"] for r in records[::2]] == ["a ring", "A ring", "../a ring"]
+    assert len(list(Path("out").iterdir())) == 13
+    for record in records:
+        assert pixels(record["picture"]).shape == (32, 48, 3)
+        assert tree_to_dict(read_tree(record["tree_file"]).tree) == record["tree"]
+    assert pixels("out/grid.png").shape[0] > 3 * 32
+
+
+def test_sample_separates_its_seeds(sprig):
+    def layouts(*options):
+        record = sprig("sample", "a ring", "--out", "out", "--json", *options).records[0]
+        return layout(read_tree(record["tree_file"]).tree), pixels(record["picture"]).tobytes()
+
+    plain, recoloured = layouts("--seed", 1), layouts("--layout-seed", 1, "--material-seed", 2)
+    assert plain[0] == recoloured[0]
+    assert plain[1] != recoloured[1]
+
+
+def test_parse_prints_and_writes_the_best_tree(sprig, exported, model):
+    save(blocks(), "a.png")
+    best = parse(model, "a.png", "a ring")
+    assert str(best.tree) in sprig("parse", "a.png", "--caption", "a ring", "--out", "t.json").out
+    assert read_tree("t.json").tree == best.tree
+    sprig("parse", "a.png", "--caption", "a ring", "--out", "o.png", "--scale", 3)
+    assert np.array_equal(pixels("o.png"), best.overlay(3))
+    (record,) = sprig("parse", "a.png", "--maps", "--draws", 2, "--out", "out", "--json").records
+    assert len(record["draws"]) == 2
+    assert sum(leaf["probability"] * hole(leaf["rect"]).mean() for leaf in record["leaves"]) > 0.99
+    assert sorted(path.name for path in Path("out").iterdir()) == [
+        *("a.draw0.tree.json", "a.draw1.tree.json", "a.parse.png", "a.tree.json")
+    ]
+
+
+def test_score_ranks_captions_and_maps_the_bits(sprig, exported, model):
+    save(blocks(), "a.png")
+    records = sprig("score", "a.png", "--caption", "a", "--caption", "b, c", "--json").records
+    assert [r["rank"] for r in records] == [1, 2]
+    assert {r["caption"]: r["bpd"] for r in records} == pytest.approx(
+        {caption: score(model, "a.png", caption) for caption in ("a", "b, c")}
+    )
+    plain = sprig("score", "a.png", "--out", "bits.png")
+    assert f"{score(model, 'a.png'):.4f} bpd" in plain.out
+    assert pixels("bits.png").shape[1] > 2 * 48
+    records = sprig("score", "a.png", "--json", "--out", "scores.jsonl").records
+    assert records == [json.loads(Path("scores.jsonl").read_text())]
+
+
+def test_every_lossless_form_of_a_picture_scores_the_same(sprig, exported):
+    colour, grey = blocks(), blocks().convert("L")
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    for name, image in {
+        "a.png": colour,
+        "café, 'b' [x].PNG": colour.quantize(),
+        "alpha.png": colour.convert("RGBA"),
+        "c.bmp": colour,
+        "d.webp": colour,
+        "e.TIFF": colour.convert("CMYK"),
+        "enlarged.png": colour.resize((144, 96), Image.Resampling.NEAREST),
+    }.items():
+        save(image, f"colour/{name}", lossless=True)
+    for name in ("turned.png", "turned.webp", "turned.tif"):
+        save(colour.rotate(90, expand=True), f"colour/{name}", exif=turned, lossless=True)
+    deep = np.array(grey).astype(np.uint16) * 257
+    forms = {"a.png": grey, "b.png": grey.convert("RGB"), "c.png": grey.convert("LA")}
+    for name, image in (forms | {"d.png": deep, "e.tif": deep}).items():
+        save(image, f"grey/{name}")
+    for stray in (".DS_Store", "._a.png", "notes.txt"):
+        Path("colour", stray).write_text("not a picture")
+    for folder, count in [("colour", 10), ("grey", 5)]:
+        done = sprig("score", folder, "--json")
+        assert done.code == 0
+        assert [r["bpd"] for r in done.records] == [pytest.approx(done.records[0]["bpd"])] * count
+
+
+@pytest.mark.parametrize("command", [["score"], ["parse"], ["inpaint", "--mask", "mask.png"]])
+def test_bad_files_are_named_and_the_rest_handled(sprig, command):
+    save(hole((0, 0, 9, 9)), "mask.png")
+    for name in ("in/a.png", "in/sub/a.png", "in/A.bmp", "in/a-2.png", "in/cut.png"):
+        save(blocks(), name)
+    save(blocks(size=(80, 120)), "in/z.jpg")
+    save(Image.new("1", (9000, 9000)), "in/huge.png")
+    Path("in/cut.png").write_bytes(Path("in/cut.png").read_bytes()[:80])
+    Path("empty").mkdir()
+    done = sprig(*command, "empty", "in", "gone.png", "--out", "in/out", "--json")
+    assert done.code == 1
+    for cause in ("empty holds no", "cut.png", "huge.png is 9000×9000", "gone.png: no such"):
+        assert cause in done.err
+    assert "z.jpg was resized from 120×80 to 48×32" in done.err
+    assert [r["resized"] for r in done.records] == [False] * 4 + [True]
+    assert len({r["out"].lower() for r in done.records}) == 5
+    assert not [path for path in Path("in/out").iterdir() if path.name.startswith((".", "cut"))]
+    assert sprig(*command, "in", "--out", "in/out", "--json").records == done.records
+
+
+def test_pictures_can_bring_their_own_captions(sprig):
+    for name in "abc":
+        save(blocks(), f"in/{name}.png")
+    Path("in/metadata.csv").write_text('file_name,text\na.png,"red, round"\n')
+    Path("in/b.txt").write_text("word " * 20)
+    done = sprig("score", "in", "--own-captions", "--json")
+    assert [r["caption"][:10] for r in done.records] == ["red, round", "word word "]
+    assert done.code == 1
+    assert "c.png has no caption" in done.err
+    assert "cut at 12 tokens" in done.err
+    alone = sprig("parse", "in/a.png", "--own-captions", "--json")
+    assert (alone.code, alone.records[0]["caption"]) == (0, "red, round")
+
+
+def test_inpaint_pairs_each_picture_with_its_mask(sprig, exported, model):
+    masks = {"a": hole((0, 0, 20, 20)), "b": hole((24, 8, 48, 32))}
+    for name, mask in masks.items():
+        save(blocks(), f"in/{name}.png")
+        save(mask, f"in/masks/{name.upper()}.bmp")
+    by_name = sprig("inpaint", "in", "--mask", "in/masks", "--n", 2, "--out", "out", "--json")
+    assert ("approximate" in by_name.err) != model.exact_masking
+    for record, mask in zip(by_name.records, masks.values(), strict=True):
+        assert (record["exact"], record["hidden_pixels"]) == (model.exact_masking, mask.sum())
+        for completion in record["completions"]:
+            changed = (pixels(completion["picture"]) != blocks()).any(2)
+            assert changed[mask].any()
+            assert not changed[~mask].any()
+    in_order = "in/a.png", "in/b.png", "--mask", "in/masks/A.bmp", "--mask", "in/masks/B.bmp"
+    assert (
+        sprig("inpaint", *in_order, "--n", 2, "--out", "out", "--json").records == by_name.records
+    )
+
+
+def test_edit_takes_a_sample_with_its_tree_or_parses_a_picture(sprig, exported):
+    (drawn,) = sprig("sample", "a ring", "--out", "out", "--scale", 2, "--json").records
+    given = drawn["picture"], "--tree", drawn["tree_file"]
+    (record,) = sprig("edit", *given, "--to", "a star", "--out", "out", "--json").records
+    new = read_tree(record["versions"][0]["tree_file"])
+    assert (layout(new.tree), new.caption) == (layout(read_tree(given[2]).tree), "a star")
+    save(blocks(), "a.png")
+    assert sprig("edit", "a.png", "--region", "8,0,40,16").code == 0
+    changed, region = (pixels("edited.png") != blocks()).any(2), hole((8, 0, 40, 16))
+    assert changed[region].any()
+    assert not changed[~region].any()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "parse a.png --out a.png",
+        "parse a.png --out link.png",
+        "parse in/a.png in/a.parse.png --out in",
+        "score a.png --out in/../a.png",
+        "score in --own-captions --out in/metadata.jsonl",
+        "inpaint a.png --mask mask.png --out mask.png",
+        "edit a.png --to ring --out a.png",
+    ],
+)
+def test_no_input_is_overwritten(sprig, command):
+    for name in ("a.png", "in/a.png", "in/a.parse.png"):
+        save(blocks(), name)
+    save(hole((0, 0, 9, 9)), "mask.png")
+    Path("in/metadata.jsonl").write_text('{"file_name": "a.png", "text": "a ring"}\n')
+    Path("link.png").symlink_to("a.png")
+    before = contents()
+    done = sprig(*command.split())
+    assert done.code == 1
+    assert "is an input" in done.err
+    assert before.items() <= contents().items()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("sample", "give a prompt"),
+        ("sample ring --out a.jpg", "a folder or a .png file"),
+        ("sample ring --out a.png/b.png", "a.png is a file"),
+        ("sample ring --n 999 --scale 32", "sheet's limit"),
+        ("sample ring --device tpu", "not a device"),
+        ("parse a.png a.png --out b.png", "must be a folder"),
+        ("parse a.png --draws 2", "need --json"),
+        ("score a.png --caption a --own-captions", "not both"),
+        ("inpaint a.png --mask a.png --mask a.png", "but 2 masks"),
+        ("inpaint a.png --mask gone.png", "gone.png: no such"),
+        ("edit a.png", "say what to change"),
+        ("edit a.png --region 0,0,99,99", "leaves the 48×32 canvas"),
+        ("edit a.png --to ring --tree a.png", "not valid JSON"),
+        ("export --out .", "already exists"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_writes_nothing(sprig, command, message):
+    save(blocks(), "a.png")
+    done = sprig(*command.split())
+    assert (done.code, done.err.count("\n")) == (1, 1)
+    assert message in done.err
+    assert list(Path().iterdir()) == [Path("a.png")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_and_captions_stay_text(sprig):
+    for name in (os.fsdecode(b"\x1b[2Jcaf\xe9.png"), "é" * 125 + ".png"):
+        save(blocks(), f"in/{name}")
+    for command in ("score", "parse"):
+        done = sprig(command, "in", "--caption", "[red]\x1b[0m\n", "--out", command)
+        assert done.code == 0
+        assert "\x1b" not in done.out + done.err
+        assert "[red]" in done.out
+        assert len(list(Path(command).glob("*.png"))) == 2
