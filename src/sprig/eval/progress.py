@@ -15,7 +15,8 @@ _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    with Progress(console=Console(stderr=True), transient=True) as display:
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as display:
         token = _display.set(display)
         try:
             yield

@@ -49,7 +49,7 @@ def evaluate(
     examples = read_examples(Path(dataset), canvas, sizes.scored) if dataset else {}
     _prepare_folder(out)
 
-    announce(f"Measuring {name}")
+    announce("Measuring the model")
     measured = measure_model(model, sizes, seed)
     controls = measure_controls(model, sizes, seed)
     metrics = {
@@ -67,7 +67,7 @@ def evaluate(
     }
     failures = failure_galleries(measured)
     if examples:
-        announce(f"Scoring {dataset}")
+        announce("Scoring the dataset")
         rows, galleries = score_examples(model, examples)
         metrics["dataset"] = {"path": str(dataset), "bpd": rows}
         failures += galleries
