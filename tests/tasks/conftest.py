@@ -27,7 +27,7 @@ def v01_export(v01, tmp_path_factory):
 
 @pytest.fixture
 def sprig(request, tmp_path, monkeypatch, capsys):
-    """Runs a command in an empty folder: with each kind of model if the test asks for `exported`."""
+    """Runs a command in an empty folder; with each kind of model if the test has `exported`."""
     monkeypatch.chdir(tmp_path)
     name = "exported" if "exported" in request.fixturenames else "v01_export"
     default = request.getfixturevalue(name)

@@ -21,9 +21,12 @@ CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 
 
-def checksum(tensors: Mapping[str, Tensor]) -> int:
-    """CRC-32 of the values, by name. Safetensors has no check of its own."""
-    total = 0
+def checksum(settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> int:
+    """CRC-32 of the settings and the values. Safetensors has no check of its own.
+
+    The encoder's name is left out, so that it can be pointed at a local copy.
+    """
+    total = zlib.crc32(json.dumps({**settings, "encoder": None}, sort_keys=True).encode())
     for name in sorted(tensors):
         total = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, total)
     return total
@@ -40,7 +43,7 @@ def export_model(model: SprigModel, folder: str | Path, release: bool = False) -
         (header, tensors), name = v01.to_release(model), v01.WEIGHTS_FILE
     tensors = {key: tensor.cpu().contiguous() for key, tensor in tensors.items()}
     if not release:
-        header["crc32"] = checksum(tensors)
+        header["crc32"] = checksum(header["model"], tensors)
     with atomic_folder(folder) as partial:
         (partial / name).write_bytes(save(tensors, metadata={"format": "pt"}))
         (partial / CONFIG_FILE).write_text(json.dumps(header, indent=2) + "\n")

@@ -71,7 +71,7 @@ def _read_header(path: Path) -> dict[str, Any]:
         if header.get("format") != export.FORMAT:
             raise SprigError(f"{path} is not the config of a SPRIG model")
         if (version := header.get("version")) != export.VERSION:
-            raise SprigError(f"{path} has format version {version}; this SPRIG reads 1")
+            raise SprigError(f"{path} has format version {version!r:.20}; this SPRIG reads 1")
     return header
 
 
@@ -85,12 +85,12 @@ def _read_export(path: Path, config: Path | None) -> tuple[dict[str, Any], dict[
     try:
         # Read whole: tensors mapped from the file would change if it were overwritten.
         tensors = load(path.read_bytes())
-    except SafetensorError as error:
+    except (SafetensorError, KeyError) as error:  # KeyError: a number type that torch lacks
         raise SprigError(f"{path} is truncated, damaged or not safetensors: {error}") from error
     if original:
         return release.settings_from_release(header), release.state_from_release(tensors)
-    if header.get("crc32") != export.checksum(tensors):
-        raise SprigError(f"{path} is damaged or belongs to another config: its checksum differs")
+    if header.get("crc32") != export.checksum(header["model"], tensors):
+        raise SprigError(f"{path} is damaged, or its config was changed: the checksum differs")
     return header["model"], tensors
 
 
@@ -110,7 +110,10 @@ def _assemble(path: Path, settings: Mapping[str, Any], state: Mapping[str, Tenso
                 f"{path}: {name} is {list(tensor.shape)}, "
                 f"but the config makes it {list(expected[name].shape)}"
             )
-        if not tensor.isfinite().all():
+        wanted = expected[name].dtype
+        if tensor.dtype != wanted and not (tensor.is_floating_point() and wanted.is_floating_point):
+            raise SprigError(f"{path}: {name} is {tensor.dtype}, not {wanted}")
+        if not tensor.to(wanted).isfinite().all():
             raise SprigError(f"{path}: {name} holds values that are not finite")
     model.load_state_dict({n: t.to(expected[n].dtype) for n, t in state.items()}, assign=True)
     return model

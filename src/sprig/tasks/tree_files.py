@@ -13,7 +13,7 @@ from sprig.tasks.parsed_image import ParsedImage, parsed_images
 
 def model_id(model: SprigModel) -> str:
     weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
-    return f"{model.config.kind}:{checksum(weights):08x}"
+    return f"{model.config.kind}:{checksum({}, weights):08x}"
 
 
 def save_tree(model: SprigModel, parsed: ParsedImage, path: str | Path) -> None:
