@@ -14,7 +14,8 @@ from sprig.kernels.triton_math import LOWEST, as_float, launch
 from sprig.lattice import Lattice, Level
 
 _TILE, _STEP, _MATMUL_WARPS = 64, 16, 8
-_REGIONS, _COLUMNS = 16, 64  # a sweep's tile: regions by rules or messages
+REGIONS_PER_TILE = 16
+_COLUMNS, _WEIGHTS = 64, 128  # per tile: rules, and transfer weights
 
 
 def _peaks(matrix: Tensor, batch: int) -> Tensor:
@@ -111,7 +112,7 @@ def sweep_forward(sweep: Sweep, maximum: bool) -> Chart:
         cuts.new_empty(*size, rules), cuts.new_empty(*size, messages), leaves.new_empty(size)
     )
     all_rules = next_power_of_2(rules)
-    regions = max(1, _REGIONS * _COLUMNS // max(all_rules, _COLUMNS))
+    regions = max(1, REGIONS_PER_TILE * _COLUMNS // max(all_rules, _COLUMNS))
     for level in [Level(slice(0, sweep.first_split), 0, True), *_split_levels(sweep)]:
         begin, stop = level.regions.start, level.regions.stop
         launch(
@@ -148,10 +149,10 @@ def sweep_backward(sweep: Sweep, chart: Chart, grad_root: Tensor) -> list[Tensor
         begin, stop = level.regions.start, level.regions.stop
         launch(
             triton_sweep.backward_level,
-            (batch, cdiv(stop - begin, _REGIONS), cdiv(rules, _COLUMNS)),
+            (batch, cdiv(stop - begin, REGIONS_PER_TILE), cdiv(rules, _COLUMNS)),
             *(tables, sizes, cuts, transfer, cut_bias, *chart, *grads, begin, stop, level.fan),
             DENSE=dense,
-            REGIONS=_REGIONS,
+            REGIONS=REGIONS_PER_TILE,
             RULES=min(next_power_of_2(rules), _COLUMNS),
         )
 
@@ -159,11 +160,11 @@ def sweep_backward(sweep: Sweep, chart: Chart, grad_root: Tensor) -> list[Tensor
     _, groups, weights = transfer.shape
     launch(
         triton_sweep.transfer_gradient,
-        (batch, groups, cdiv(weights, 128)),
+        (batch, groups, cdiv(weights, _WEIGHTS)),
         *(sizes, *_weight_tables(sweep.lattice, sweep.wiring, groups, weights)),
         *(transfer, chart.splits, chart.messages, grad_messages, grad_transfer),
-        REGIONS=8,
-        WEIGHTS=128,
+        REGIONS=REGIONS_PER_TILE // 2,
+        WEIGHTS=_WEIGHTS,
     )
     leaf = slice(sweep.lattice.n_leaves)
     alone = (sweep.leaves - chart.scale[:, leaf, None]).float()

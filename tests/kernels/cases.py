@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
 import torch
 
 from sprig.kernels import use_backend
-from sprig.kernels.emission import Emission, score_leaves
+from sprig.kernels.emission import DROPPED_MASS, Emission, score_leaves
 from sprig.kernels.inside import Sweep, Wiring, fill_chart, log_matmul, root_splits
 from sprig.lattice import get_lattice
+from tests import DATA
 
 
 def random_sweep(canvas, rank, *, banded=False, spread=1.0, batch=2, device="cpu"):
@@ -123,3 +125,37 @@ def assert_nan_is_kept(backend, device="cpu"):
         assert score_leaves(emission).isnan().tolist() == [[[True, False]]]
         assert not root_splits(sweep).isfinite().any()
         assert log_matmul(x, torch.ones_like(x)).isnan().tolist() == [[[True] * 2, [False] * 2]]
+
+
+def assert_skips_within_its_bound(backend, device="cpu"):
+    emission = random_emission(1, 1, 3, 16, 16, device=device)
+    emission.bias.requires_grad_()
+    incoming = torch.tensor([[[1.0, DROPPED_MASS, DROPPED_MASS / 10]]], device=device)
+    with use_backend(backend):
+        (grad,) = torch.autograd.grad(score_leaves(emission), emission.bias, incoming)
+    assert grad.flatten(1).any(1).tolist() == [True, True, False]
+
+
+def assert_bin_masses_match_mpmath(backend, device="cpu"):
+    pixel, mean, log_scale, expected = np.loadtxt(
+        DATA / "reference/logistic_bins.csv", delimiter=",", skiprows=1, unpack=True
+    )
+    # One image per row. Green and blue sit deep inside a tail, where they have probability 1.
+    rows = len(pixel)
+    pixels = torch.zeros(rows, 1, 3, 1, dtype=torch.uint8)
+    pixels[:, 0, 0, 0] = torch.tensor(pixel)
+    channels = torch.tensor([0, 0, -9, -9, 0, -7, -7, 0, 0, 0.0]).repeat(rows, 1, 4, 1)
+    channels[..., 1] = torch.tensor(mean)[:, None, None]
+    channels[..., 4] = torch.tensor(log_scale)[:, None, None]
+    emission = Emission(
+        pixels,
+        torch.ones(rows, 1, 1),
+        torch.zeros(1, dtype=torch.long),
+        torch.zeros(rows, 1, 6),
+        channels.view(rows, 1, 40, 1),
+        torch.zeros(1, 40, 1),
+    )
+    with use_backend(backend):
+        scores = score_leaves(Emission(*(tensor.to(device) for tensor in emission)))
+    error = np.abs(scores.flatten().cpu().numpy() - expected)
+    assert (error <= np.maximum(1e-3, 1e-5 * np.abs(expected))).all()

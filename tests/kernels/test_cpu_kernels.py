@@ -1,11 +1,8 @@
-import numpy as np
 import pytest
 import torch
 
 from sprig import SprigError
 from sprig.kernels import backend_for, use_backend
-from sprig.kernels.emission import DROPPED_MASS, Emission, score_leaves
-from tests import DATA
 from tests.kernels import cases
 
 
@@ -31,35 +28,11 @@ def test_emission_matches_the_reference(sizes, tails):
 
 @pytest.mark.parametrize("backend", ["reference", "cpu"])
 def test_bin_masses_match_mpmath(backend):
-    pixel, mean, log_scale, expected = np.loadtxt(
-        DATA / "reference/logistic_bins.csv", delimiter=",", skiprows=1, unpack=True
-    )
-    # One image per row. Green and blue sit deep inside a tail, where they have probability 1.
-    rows = len(pixel)
-    pixels = torch.zeros(rows, 1, 3, 1, dtype=torch.uint8)
-    pixels[:, 0, 0, 0] = torch.tensor(pixel)
-    channels = torch.tensor([0, 0, -9, -9, 0, -7, -7, 0, 0, 0.0]).repeat(rows, 1, 4, 1)
-    channels[..., 1] = torch.tensor(mean)[:, None, None]
-    channels[..., 4] = torch.tensor(log_scale)[:, None, None]
-    emission = Emission(
-        pixels,
-        torch.ones(rows, 1, 1),
-        torch.zeros(1, dtype=torch.long),
-        torch.zeros(rows, 1, 6),
-        channels.view(rows, 1, 40, 1),
-        torch.zeros(1, 40, 1),
-    )
-    with use_backend(backend):
-        error = np.abs(score_leaves(emission).flatten().numpy() - expected)
-    assert (error <= np.maximum(1e-3, 1e-5 * np.abs(expected))).all()
+    cases.assert_bin_masses_match_mpmath(backend)
 
 
 def test_the_backward_skips_only_what_its_bound_allows():
-    emission = cases.random_emission(1, 1, 3, 64, 64)
-    emission.bias.requires_grad_()
-    incoming = torch.tensor([[[1.0, DROPPED_MASS, DROPPED_MASS / 10]]])
-    (grad,) = torch.autograd.grad(score_leaves(emission), emission.bias, incoming)
-    assert grad.flatten(1).any(1).tolist() == [True, True, False]
+    cases.assert_skips_within_its_bound("cpu")
 
 
 def test_backend_follows_the_device_unless_overridden(monkeypatch):

@@ -9,15 +9,17 @@ from sprig.grammar.dense import DenseGrammar
 from sprig.grammar.derive import derive
 from sprig.kernels.dispatch import use_backend
 from sprig.lattice import get_lattice
+from sprig.model.precision import network_precision
 from sprig.model.release import our_name
 from sprig.model.v01.rules import geometry_features
 from sprig.model.v01.texels import AtlasEvidence, TexelPrior
-from tests import DATA
+from tests import DATA, DEVICE
 from tests.model import seeded
 
 
 def case(name):
-    return {k: torch.from_numpy(v) for k, v in np.load(DATA / "reference" / f"{name}.npz").items()}
+    arrays = np.load(DATA / "reference" / f"{name}.npz")
+    return {key: torch.from_numpy(array).to(DEVICE) for key, array in arrays.items()}
 
 
 def their_order(lattice, rects):
@@ -32,17 +34,22 @@ def close(ours, theirs, tolerance):
 
 def opened(folder, size):
     expected = case(f"model_{size}")
-    inputs = expected["image"], *seeded.captions(expected["emb_len"].tolist())
-    return load_sprig(*seeded.write_release(folder, size)), inputs, expected
+    captions = seeded.captions(expected["emb_len"].tolist())
+    inputs = expected["image"], *(part.to(DEVICE) for part in captions)
+    return load_sprig(*seeded.write_release(folder, size), device=DEVICE), inputs, expected
 
 
-@pytest.mark.parametrize("backend", ["cpu", "reference"])
+@pytest.mark.parametrize("backend", ["reference", "triton", *["cpu"] * (DEVICE == "cpu")])
 @pytest.mark.parametrize(
     ("name", "nats", "counts"), [("tiny", 1e-3, 1e-3), ("soft", 1e-3, 1e-3), ("sharp", 0.05, 2e-2)]
 )
-def test_inside_cases(name, nats, counts, backend):
+def test_inside_cases(name, nats, counts, backend, monkeypatch):
+    if backend == "triton":
+        pytest.importorskip("triton")
+        if DEVICE == "cpu":  # the interpreter takes as long over a wide tile as a narrow one
+            monkeypatch.setattr("sprig.kernels.inside.triton.REGIONS_PER_TILE", 256)
     data = case(f"inside_{name}")
-    lattice = get_lattice((int(data["canvas"]),) * 2)
+    lattice = get_lattice((int(data["canvas"]),) * 2, device=DEVICE)
     order = their_order(lattice, data["leaf_rects"])
     ell, log_u = data["ell"][:, order].requires_grad_(), data["log_u"].requires_grad_()
     children = torch.cat([data["log_v"], data["log_w"]])
@@ -55,7 +62,7 @@ def test_inside_cases(name, nats, counts, backend):
         log_z = grammar.log_z(evidence.by_symbol())
         log_z.sum().backward()
         inside = grammar.inside(evidence.by_symbol(maximum=True), maximum=True)
-        forest = derive(grammar, torch.arange(len(ell)), None, inside)
+        forest = derive(grammar, torch.arange(len(ell), device=DEVICE), None, inside)
     best = forest.log_prior.index_add(0, forest.leaves.tree, evidence.joint(forest.leaves).amax(1))
     close(log_z, data["log_z"], nats)
     close(best, data["viterbi_score"], nats)
@@ -75,9 +82,10 @@ def test_likelihoods_and_parses(tmp_path, size):
 
 def test_intermediates(tmp_path):
     model, (image, emb, emb_len), expected = opened(tmp_path, "small")
-    lattice, real = model.lattice, torch.arange(emb.shape[1]) < emb_len[:, None]
+    lattice, real = model.lattice, torch.arange(emb.shape[1], device=DEVICE) < emb_len[:, None]
     order = their_order(lattice, expected["leaf_rects"])
-    read = model.rules(emb.float(), real)
+    with network_precision(model.device, bf16=False):
+        read = model.rules(emb.float(), real)
     grammar, texels = model.condition(emb, emb_len)
     close(geometry_features(lattice, torch.float32), expected["leaf_geometry"][order], 1e-4)
     close(grammar.rules, expected["log_u"], 1e-4)

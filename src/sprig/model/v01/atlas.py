@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sprig.kernels.emission.problem import CHANNELS
+from sprig.kernels.linear import Linear, linear
 from sprig.model.v01.attention import CaptionBlock
 from sprig.model.v01.config import ATLAS_HEADS, V01Config
 
@@ -18,11 +19,11 @@ class Atlas(nn.Module):
         width = config.atlas_width
         self.texels = nn.Parameter(torch.randn(config.texels, config.width))
         self.bias_grid = nn.Parameter(torch.zeros(config.texels, CHANNELS, SIDE, SIDE))
-        self.q_proj = nn.Linear(config.width, width)
-        self.cap_proj = nn.Linear(config.emb_dim, width)
+        self.q_proj = Linear(config.width, width)
+        self.cap_proj = Linear(config.emb_dim, width)
         self.blocks = nn.ModuleList(CaptionBlock(width, ATLAS_HEADS) for _ in range(2))
         self.ln_out = nn.LayerNorm(width)
-        self.seed = nn.Linear(width, width * SEED**2)
+        self.seed = Linear(width, width * SEED**2)
         self.conv1 = nn.Conv2d(width, width // 2, 3, padding=1)
         self.conv2 = nn.Conv2d(width // 2, CHANNELS, 3, padding=1)
 
@@ -42,7 +43,7 @@ class Atlas(nn.Module):
         basis = self.seed.weight.T.reshape(width, width, SEED, SEED)
         weight = F.conv2d(basis, self.conv1.weight, padding=1).flatten(1)
         bias = self.conv1(self.seed.bias.view(1, width, SEED, SEED)).flatten()
-        return F.linear(hidden, weight.T, bias).view(len(hidden), -1, SEED, SEED)
+        return linear(hidden, weight.T, bias).view(len(hidden), -1, SEED, SEED)
 
     def _upsample_and_convolve(self, features: Tensor) -> Tensor:
         """A 3×3 convolution after a nearest upsample is a 4×4 transposed one before it."""
@@ -54,9 +55,21 @@ class Atlas(nn.Module):
 
 def resampled(grids: Tensor, size: tuple[int, int]) -> Tensor:
     """[..., 40, 16, 16] average-pooled to a leaf's size: [..., 40, pixels]."""
-    if size != grids.shape[-2:]:
-        grids = F.adaptive_avg_pool2d(grids.flatten(0, -4), size).unflatten(0, grids.shape[:-3])
+    height, width = size
+    if height != SIDE:  # in pairs of rows where it can be, which is several times quicker
+        group = 2 if 2 * height == SIDE else SIDE
+        rows = _pooling(group, group * height // SIDE, SIDE, grids)
+        grids = linear(grids.reshape(-1, group * SIDE), rows).view(*grids.shape[:-2], height, SIDE)
+    if width != SIDE:
+        grids = linear(grids, _pooling(SIDE, width, 1, grids))
     return grids.flatten(-2)
+
+
+def _pooling(before: int, after: int, stride: int, like: Tensor) -> Tensor:
+    """The matrix of adaptive average pooling, over `before` elements that lie `stride` apart."""
+    identity = torch.eye(before * stride, dtype=like.dtype, device=like.device)
+    pooled = F.adaptive_avg_pool2d(identity.view(-1, before, stride), (after, stride))
+    return pooled.flatten(1).T
 
 
 def coarse_for(coarse: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
@@ -66,3 +79,9 @@ def coarse_for(coarse: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
         return coarse.flatten(-2), (down[:, None] * COARSE + across).flatten()
     pooled = resampled(coarse.repeat_interleave(2, -1).repeat_interleave(2, -2), size)
     return pooled, torch.arange(pooled.shape[-1], device=coarse.device)
+
+
+def full_channels(coarse: Tensor, bias_grid: Tensor, size: tuple[int, int]) -> Tensor:
+    """n texels' output [n, 40, 8, 8] and grids [n, 40, 16, 16] at a leaf's size: [n, 40, P]."""
+    columns, source = coarse_for(coarse, size)
+    return columns.gather(2, source.expand(*columns.shape[:2], -1)) + resampled(bias_grid, size)

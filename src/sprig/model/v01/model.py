@@ -8,11 +8,12 @@ from sprig.grammar.dense import DenseGrammar
 from sprig.kernels.emission import problem
 from sprig.model.inputs import checked_captions
 from sprig.model.pixels import to_unit
+from sprig.model.precision import network_precision
 from sprig.model.sprig import SprigModel
-from sprig.model.v01.atlas import COARSE, SIDE, Atlas, coarse_for, resampled
+from sprig.model.v01.atlas import COARSE, SIDE, Atlas, full_channels
 from sprig.model.v01.config import V01Config
 from sprig.model.v01.rules import Modulation, RuleNetwork, leaf_light
-from sprig.model.v01.texels import AtlasTexels, TexelPrior, paint_pixels
+from sprig.model.v01.texels import AtlasTexels, TexelPrior, chosen_component, paint_pixels
 
 REVIVED_LOG_SCALES = (-5.0, -4.0, -3.0, -1.5)
 """One per component: sharp enough to win its own crop, broad enough to learn from similar ones."""
@@ -36,10 +37,10 @@ class V01Model(SprigModel):
         emb = emb.to(tau.dtype)
 
         def render(ids: Tensor | slice) -> Tensor:
-            with torch.autocast(emb.device.type, torch.bfloat16, enabled=bf16):
+            with network_precision(emb.device, bf16):
                 return self.atlas(emb, real, ids).to(tau.dtype)[row]
 
-        with torch.autocast(emb.device.type, torch.bfloat16, enabled=bf16):
+        with network_precision(emb.device, bf16):
             read = Modulation(*(part.to(tau.dtype)[row] for part in network(emb, real)))
         rules = (read.rules / tau).log_softmax(2)
         children = (torch.cat([network.low_child, network.high_child]) / tau).log_softmax(1)
@@ -66,11 +67,10 @@ class V01Model(SprigModel):
     def texel_pictures(self, emb: Tensor, emb_len: Tensor) -> Tensor:
         emb, emb_len = self._here(*checked_captions(self.config, emb, emb_len))
         size = self.config.leaf, self.config.leaf
-        coarse, source = coarse_for(
-            self.condition(emb[:1], emb_len[:1])[1].render(slice(None)), size
-        )
-        channels = coarse[0][..., source] + resampled(self.atlas.bias_grid, size)
-        return paint_pixels(channels, channels.new_zeros(len(channels), 6), None).unflatten(1, size)
+        texels = self.condition(emb[:1], emb_len[:1])[1]
+        channels = full_channels(texels.render(slice(None))[0], self.atlas.bias_grid, size)
+        light = texels.light[0].mean(0).expand(len(channels), -1)
+        return paint_pixels(chosen_component(channels, None), light, None).unflatten(1, size)
 
     @torch.no_grad()
     def revive_texels(

@@ -7,8 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sprig.kernels.linear import Linear, Mlp
 from sprig.lattice import CUT_TYPES, Lattice
-from sprig.model.v01.attention import CaptionBlock, mlp
+from sprig.model.v01.attention import CaptionBlock
 from sprig.model.v01.config import V01Config
 
 OCTAVES = 6
@@ -34,16 +35,16 @@ class RuleNetwork(nn.Module):
         self.high_child = nn.Parameter(torch.randn(rank, symbols))
         self.texel_prior = nn.Parameter(torch.randn(rank, config.texels))
         self.stop_bias = nn.Parameter(torch.zeros(symbols))
-        self.cap_proj = nn.Linear(config.emb_dim, width)
+        self.cap_proj = Linear(config.emb_dim, width)
         self.blocks = nn.ModuleList(CaptionBlock(width, config.heads) for _ in range(config.blocks))
         self.ln_out = nn.LayerNorm(width)
-        self.rule_out = nn.Linear(width, rank)
-        self.stop_symbol = mlp(width, GEOMETRY, GEOMETRY)
-        self.stop_region = mlp(GEOMETRY, GEOMETRY, GEOMETRY)
+        self.rule_out = Linear(width, rank)
+        self.stop_symbol = Mlp(width, GEOMETRY, GEOMETRY)
+        self.stop_region = Mlp(GEOMETRY, GEOMETRY, GEOMETRY)
         self.cut_block = CaptionBlock(width, config.heads)
         self.cut_ln = nn.LayerNorm(width)
-        self.cut_out = nn.Linear(width, CUT_TYPES)
-        self.light_seed = mlp(width, 128, 32 * 4 * 4)
+        self.cut_out = Linear(width, CUT_TYPES)
+        self.light_seed = Mlp(width, 128, 32 * 4 * 4)
         self.light_up = nn.ConvTranspose2d(32, 16, 4, stride=2, padding=1)
         self.light_out = nn.ConvTranspose2d(16, 8, 4, stride=2, padding=1)
         for parameter in self.light_out.parameters():

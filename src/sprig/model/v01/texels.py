@@ -14,7 +14,7 @@ from sprig.kernels.inside import log_matmul
 from sprig.lattice import Lattice, Shape
 from sprig.model.pixels import logistic_noise, to_bytes, to_unit
 from sprig.model.seam import Canvas, Evidence, Texels, of_shape, pixels_of
-from sprig.model.v01.atlas import coarse_for, resampled
+from sprig.model.v01.atlas import coarse_for, full_channels, resampled
 
 
 @dataclass(frozen=True)
@@ -86,16 +86,22 @@ class AtlasTexels(Texels):
         if canvas.known.all():
             return image
         used, slot = texels.unique(return_inverse=True)
-        rendered = self.render(used)
+        rendered = self.render(used).flatten(0, 1)
         for shape in self.lattice.leaf_shapes:
             index = of_shape(leaves, shape)
             if not len(index):
                 continue
             own, size = leaves.take(index), self._size(shape)
-            coarse, source = coarse_for(rendered[own.owner, slot[index]], size)
-            channels = coarse[..., source] + resampled(self.bias_grid[used], size)[slot[index]]
+            # Many leaves share a caption and a texel, and so all but their light and their noise.
+            pairs, pair = (own.owner * len(used) + slot[index]).unique(return_inverse=True)
+            grids = self.bias_grid.index_select(0, used[pairs % len(used)])
+            channels = full_channels(rendered.index_select(0, pairs), grids, size)
+            if noisy:
+                component = chosen_component(channels.index_select(0, pair), generator)
+            else:
+                component = chosen_component(channels, None).index_select(0, pair)
             light = self.light[own.owner, own.region]
-            colours = paint_pixels(channels, light, generator if noisy else None)
+            colours = paint_pixels(component, light, generator if noisy else None)
             image[pixels_of(self.lattice, own, shape)] = colours.unflatten(1, size)
         return canvas.image.where(canvas.known[..., None], image)
 
@@ -103,15 +109,15 @@ class AtlasTexels(Texels):
         return shape.rows * self.lattice.grid, shape.columns * self.lattice.grid
 
 
-def paint_pixels(channels: Tensor, light: Tensor, generator: torch.Generator | None) -> Tensor:
-    """channels [n, 40, P] and light [n, 6] -> uint8 [n, P, 3].
-
-    With no generator, a pixel is the mean of its heaviest component.
-    """
+def chosen_component(channels: Tensor, generator: torch.Generator | None) -> Tensor:
+    """[n, 40, P] -> each pixel's drawn component, or with no generator its heaviest: [n, 10, P]."""
     parts = channels.unflatten(1, (problem.COMPONENTS, problem.PER_COMPONENT))
-    weights = parts[:, :, WEIGHT].mT
-    component = choose(weights.flatten(0, 1), generator).view(len(parts), 1, 1, -1)
-    own = parts.take_along_dim(component, 1)[:, 0]
+    index = choose(parts[:, :, WEIGHT].mT.flatten(0, 1), generator).view(len(parts), 1, 1, -1)
+    return parts.gather(1, index.expand_as(parts[:, :1]))[:, 0]
+
+
+def paint_pixels(own: Tensor, light: Tensor, generator: torch.Generator | None) -> Tensor:
+    """A component [n, 10, P] and light [n, 6] -> uint8 [n, P, 3]: a draw, or else its mean."""
     values = own[:, MEANS:LOG_SCALES] * (1 + light[:, :3, None]) + light[:, 3:, None]
     if generator is not None:
         log_scales = own[:, LOG_SCALES:COUPLINGS].clamp(

@@ -1,0 +1,55 @@
+"""The quick forms of the network's layers against torch's own, in float64."""
+
+from copy import deepcopy
+
+import pytest
+import torch
+import torch.nn.functional as F
+
+from sprig.kernels.linear import Mlp
+from sprig.model.v01.atlas import resampled
+from sprig.model.v01.attention import CaptionBlock
+
+
+def assert_same_function(module, plain, *inputs):
+    exact = deepcopy(module).double()
+    value = module(*inputs)
+    expected = plain(exact, *(x.double() if x.is_floating_point() else x for x in inputs))
+    with torch.no_grad():
+        torch.testing.assert_close(module(*inputs), expected.float(), atol=2e-5, rtol=0)
+    torch.testing.assert_close(value, expected.float(), atol=2e-5, rtol=0)
+    incoming = torch.randn(value.shape)
+    grads = torch.autograd.grad(value, list(module.parameters()), incoming)
+    wanted = torch.autograd.grad(expected, list(exact.parameters()), incoming.double())
+    torch.testing.assert_close(grads, [grad.float() for grad in wanted], atol=1e-3, rtol=1e-4)
+
+
+def test_mlp_at_a_size_that_goes_through_onednn():
+    torch.manual_seed(0)
+    assert_same_function(Mlp(67, 301, 45), torch.nn.Sequential.forward, torch.randn(3, 101, 67))
+
+
+@pytest.mark.parametrize("captions", [1, 2])
+@pytest.mark.parametrize("tokens", [5, 40], ids=["folded", "fused"])
+def test_caption_block_is_multihead_attention(tokens, captions):
+    def plain(block, queries, words, real):
+        queries, keys = queries.expand(2, -1, -1), block.ln_kv(words).transpose(0, 1)
+        read = block.attn(block.ln_q(queries).transpose(0, 1), keys, keys, ~real)[0]
+        hidden = queries + read.transpose(0, 1)
+        return hidden + block.ffn(block.ln_f(hidden))
+
+    torch.manual_seed(0)
+    block = CaptionBlock(48, 3)
+    torch.nn.init.normal_(block.attn.in_proj_bias)
+    torch.nn.init.normal_(block.attn.out_proj.bias)
+    real = torch.arange(tokens) < torch.tensor([[tokens], [2]])
+    inputs = torch.randn(captions, 33, 48), torch.randn(2, tokens, 48), real
+    assert_same_function(block, plain, *inputs)
+
+
+@pytest.mark.parametrize("size", [(8, 8), (8, 16), (16, 8), (4, 12), (24, 32), (16, 16)])
+def test_resampling_is_adaptive_average_pooling(size):
+    grids = torch.randn(3, 40, 16, 16, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(
+        resampled(grids, size), F.adaptive_avg_pool2d(grids, size).flatten(2)
+    )
