@@ -14,7 +14,8 @@ from sprig.grammar.derive import derive, leaves_of
 from sprig.grammar.tree import ParseNode, Rect
 from sprig.model.seam import Canvas, Evidence, Texels
 from sprig.model.sprig import SprigModel
-from sprig.tasks.inputs import check_draws, encode, pixels
+from sprig.tasks.captions import encode
+from sprig.tasks.inputs import check_draws, pixels
 from sprig.tasks.parsed_image import ParsedImage, parsed_images
 
 AT_ONCE = 64

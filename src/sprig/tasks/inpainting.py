@@ -12,7 +12,8 @@ from PIL import Image
 from sprig.data.images import Loaded, Picture, load_image, load_mask
 from sprig.errors import SprigError
 from sprig.model.sprig import SprigModel
-from sprig.tasks.inputs import InputChanged, Source, check_draws, encode, load, pixels
+from sprig.tasks.captions import encode
+from sprig.tasks.inputs import InputChanged, Source, check_draws, load, pixels
 from sprig.tasks.parsed_image import ParsedImage, parsed_images
 from sprig.tasks.scoring import NATS_PER_BPD
 

@@ -1,7 +1,6 @@
-"""Users' captions and pictures as tensors. Whatever had to be changed is said in a warning."""
+"""Users' pictures as tensors. Whatever had to be changed is said in a warning."""
 
 import warnings
-from collections.abc import Sequence
 
 import torch
 from PIL import Image
@@ -9,7 +8,6 @@ from torch import Tensor
 
 from sprig.data.images import Loaded, Picture, load_image
 from sprig.errors import SprigError
-from sprig.model.encoder import get_encoder
 from sprig.model.inputs import checked_count
 from sprig.model.sprig import SprigModel
 
@@ -20,22 +18,7 @@ Source = Picture | Loaded
 
 
 class InputChanged(UserWarning):
-    """The result is that of a resized picture or a shortened caption."""
-
-
-def encode(model: SprigModel, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
-    for caption in captions:
-        if not isinstance(caption, str) or caption.encode(errors="replace").decode() != caption:
-            raise SprigError(f"a caption must be Unicode text, not {caption!r:.80}")
-    emb, emb_len = model.encode(captions)
-    config = model.config
-    full = {c for c, n in zip(captions, emb_len.tolist(), strict=True) if n == config.max_tokens}
-    for caption in sorted(full):
-        encoder = get_encoder(config.encoder, config.max_tokens, model.device, config.emb_dim)
-        if encoder.truncated([caption])[0]:
-            message = f'the caption "{caption:.60}..." is cut at {config.max_tokens} tokens'
-            warnings.warn(message, InputChanged, stacklevel=3)
-    return emb, emb_len
+    """The result is that of a resized picture or of a caption that lost something."""
 
 
 def load(model: SprigModel, source: Source) -> Loaded:

@@ -10,7 +10,8 @@ from torch import Tensor
 from sprig.grammar.tree import Rect
 from sprig.lattice import Lattice
 from sprig.model.sprig import SprigModel
-from sprig.tasks.inputs import Source, check_draws, encode, pixels
+from sprig.tasks.captions import encode
+from sprig.tasks.inputs import Source, check_draws, pixels
 from sprig.tasks.parsed_image import ParsedImage, parsed_images
 
 

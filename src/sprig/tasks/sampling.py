@@ -9,7 +9,8 @@ from torch import Tensor
 from sprig.errors import SprigError
 from sprig.grammar.tree import ParseNode
 from sprig.model.sprig import SprigModel
-from sprig.tasks.inputs import check_draws, encode
+from sprig.tasks.captions import encode
+from sprig.tasks.inputs import check_draws
 from sprig.tasks.parsed_image import ParsedImage, parsed_images
 
 RANKINGS = ("caption", "joint")
@@ -62,7 +63,7 @@ def _best_by_caption(
 ) -> tuple[Tensor, list[ParseNode]]:
     """The difference cancels what the pixels cost, which would favour the emptiest picture."""
     gain = model.log_marginal(pixels, emb, emb_len) - model.log_marginal(
-        pixels, *model.encode([""])
+        pixels, *encode(model, [""])
     )
     best = (gain.cpu().view(-1, k).argmax(1) + torch.arange(0, len(trees), k)).tolist()
     return pixels[best], [trees[index] for index in best]

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from sprig.errors import SprigError
 from sprig.grammar.derive import leaves_of
 from sprig.model.sprig import SprigModel
-from sprig.tasks.inputs import Source, encode, pixels
+from sprig.tasks.captions import encode
+from sprig.tasks.inputs import Source, pixels
 
 BATCH = 64
 NATS_PER_BPD = 3 * math.log(2)  # for each pixel

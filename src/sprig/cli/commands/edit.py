@@ -1,5 +1,6 @@
 """`sprig edit`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from sprig.cli.options import Device, Json, Model, PicturesOut, Scale, Seed
 from sprig.cli.outputs import Outputs, new_name
+from sprig.cli.startup import open_model
 from sprig.cli.terminal import report
 from sprig.errors import SprigError
 
@@ -45,18 +47,15 @@ def edit(
     if region is None and to is None and not keep_layout:
         raise SprigError("say what to change: a --region, a new caption with --to, or both")
     outputs = Outputs(out or new_name("edited", ".png"), [image, tree], model)
-
-    from dataclasses import replace
+    loaded = open_model(model, device, [caption or "", to])
 
     from sprig.cli.sheets import Sheets
-    from sprig.model.load import load_sprig
     from sprig.tasks.editing import read_region, redraw, region_rect
     from sprig.tasks.inputs import load
     from sprig.tasks.parsing import parse
     from sprig.tasks.tree_files import load_parsed
 
     place = None if region is None else read_region(region)
-    loaded = load_sprig(model, device=device)
     sheets, source = Sheets(outputs, loaded, scale, n + 1), load(loaded, image)
     original = load_parsed(loaded, source, tree) if tree else parse(loaded, source, caption or "")
     if caption is not None:

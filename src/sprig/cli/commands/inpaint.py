@@ -19,6 +19,7 @@ from sprig.cli.options import (
     Seed,
 )
 from sprig.cli.outputs import Outputs, folded, new_name
+from sprig.cli.startup import open_model
 from sprig.cli.terminal import report, say
 from sprig.errors import SprigError
 
@@ -61,12 +62,11 @@ def inpaint(
     outputs = Outputs(out, [*pictures.files(), *masks], model)
     if len(pictures) > 1:
         outputs.require_folder(f"there are {len(pictures)} pictures")
+    loaded = open_model(model, device, [caption or ""])
 
     from sprig.cli.sheets import Sheets
-    from sprig.model.load import load_sprig
     from sprig.tasks import inpainting
 
-    loaded = load_sprig(model, device=device)
     sheets = Sheets(outputs, loaded, scale, n + 1)
     if not loaded.exact_masking:
         say(f"note: {inpainting.APPROXIMATE}", err=True)

@@ -8,6 +8,7 @@ import typer
 
 from sprig.cli.options import Caption, Device, Images, Json, Model, OwnCaptions, Scale, Seed
 from sprig.cli.outputs import Outputs
+from sprig.cli.startup import open_model
 from sprig.cli.terminal import report, say
 from sprig.errors import SprigError
 
@@ -49,15 +50,14 @@ def parse(
         outputs.require_folder(f"there are {len(pictures)} pictures")
     if (maps or draws) and not (as_json or (outputs and outputs.suffix != ".json")):
         raise SprigError("--maps and --draws need --json, or a .png or folder for --out")
+    loaded = open_model(model, device, [caption or ""])
 
     from sprig.cli.sheets import Sheets
     from sprig.grammar.tree_json import tree_to_dict
-    from sprig.model.load import load_sprig
     from sprig.tasks import parsing
     from sprig.tasks.inputs import check_draws
 
     check_draws(draws or 1)
-    loaded = load_sprig(model, device=device)
     sheets = outputs and Sheets(outputs, loaded, scale, 4 + draws)
     for picture in pictures.read(loaded.config.canvas):
         with pictures.carrying_on(picture.path):

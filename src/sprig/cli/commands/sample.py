@@ -8,6 +8,7 @@ import typer
 
 from sprig.cli.options import Device, Json, Model, PicturesOut, Scale, Seed
 from sprig.cli.outputs import Outputs, new_name
+from sprig.cli.startup import open_model
 from sprig.cli.terminal import report, say
 from sprig.errors import SprigError
 
@@ -40,12 +41,11 @@ def sample(
     if not prompts:
         raise SprigError('give a prompt, as in: sprig sample "a red circle"')
     outputs = Outputs(out or new_name("sample", ".png"), [prompt_file], model)
+    loaded = open_model(model, device, [*prompts, "" if best_of > 1 else None])
 
     from sprig.cli.sheets import COLUMNS, Sheets
-    from sprig.model.load import load_sprig
     from sprig.tasks.sampling import sample_many
 
-    loaded = load_sprig(model, device=device)
     sheets = Sheets(outputs, loaded, scale, len(prompts) * n)
     layout, material = (seed if own is None else own for own in (layout_seed, material_seed))
     samples = sample_many(

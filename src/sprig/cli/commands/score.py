@@ -11,6 +11,7 @@ import typer
 
 from sprig.cli.options import Device, Images, Json, Model, OwnCaptions, Scale
 from sprig.cli.outputs import Outputs
+from sprig.cli.startup import open_model
 from sprig.cli.terminal import report, say
 from sprig.files import atomic_file
 
@@ -46,12 +47,11 @@ def score(
     outputs = None if out is None else Outputs(out, pictures.files(), model, (".png", ".jsonl"))
     if outputs and outputs.suffix == ".png" and len(pictures) > 1:
         outputs.require_folder(f"there are {len(pictures)} pictures")
+    loaded = open_model(model, device, caption or [""])
 
     from sprig.cli.sheets import Sheets
-    from sprig.model.load import load_sprig
     from sprig.tasks.scoring import score_stream
 
-    loaded = load_sprig(model, device=device)
     to_table = outputs is not None and outputs.suffix == ".jsonl"
     sheets = Sheets(outputs, loaded, scale, 2) if outputs and not to_table else None
     jobs = ((each, each.loaded, each.captions) for each in pictures.read(loaded.config.canvas))

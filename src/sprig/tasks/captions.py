@@ -1,0 +1,95 @@
+"""Users' captions as embeddings, with a warning for whatever the encoder loses of them."""
+
+import hashlib
+import json
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from sprig.errors import SprigError
+from sprig.files import atomic_file, cache_dir
+from sprig.model.encoder import get_encoder
+from sprig.model.export import checksum
+from sprig.model.sprig import SprigModel
+from sprig.tasks.inputs import InputChanged
+
+SLOTS = 256
+VERSION = 1
+
+Entry = dict[str, Tensor]
+"""`emb` [tokens, D], and `lost`: whether the caption was cut, and whether it has unknown signs."""
+
+_recalled: WeakKeyDictionary[SprigModel, dict[str, Entry]] = WeakKeyDictionary()
+
+
+def encode(model: SprigModel, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
+    """What `model.encode` gives."""
+    _check(captions)
+    known = _recalled.get(model, {})
+    entries = {caption: known[caption] for caption in captions if caption in known}
+    if new := sorted(set(captions) - entries.keys()):
+        entries |= zip(new, _embed(model, new), strict=True)
+    for caption, entry in entries.items():
+        losses = f"is cut at {model.config.max_tokens} tokens", "has signs that the encoder lacks"
+        for loss, happened in zip(losses, entry["lost"].tolist(), strict=True):
+            if happened:
+                start = caption if len(caption) <= 60 else f"{caption:.60}..."
+                warnings.warn(f'the caption "{start}" {loss}', InputChanged, stacklevel=3)
+    rows = [entries[caption]["emb"] for caption in captions]
+    lengths = torch.tensor([len(row) for row in rows], dtype=torch.int32)
+    return pad_sequence(rows, batch_first=True).to(model.device), lengths.to(model.device)
+
+
+def recall(model: SprigModel, captions: Sequence[str]) -> None:
+    """Keep these captions' embeddings on disk, so that the next command need not start T5.
+
+    Starting it is half the time of a short command. The cache has a fixed number of slots.
+    """
+    _check(captions)
+    config = model.config
+    if Path(config.encoder).exists() or len(captions) > SLOTS:  # a folder's weights may change
+        return
+    about = [VERSION, config.encoder, config.emb_dim, config.max_tokens, model.device.type]
+    for caption in captions:
+        key = {"about": about, "caption": caption}
+        try:
+            slot = hashlib.sha256(json.dumps(key).encode()).digest()[0] % SLOTS
+            entry = _through_cache(model, caption, key, cache_dir() / "captions" / f"{slot}.st")
+        except OSError as error:
+            warnings.warn(f"captions are not cached: {error}", stacklevel=2)
+            return
+        _recalled.setdefault(model, {})[caption] = entry
+
+
+def _through_cache(model: SprigModel, caption: str, key: dict[str, object], path: Path) -> Entry:
+    """The slot may be empty, another caption's or damaged; its digest is then not the right one."""
+    try:
+        entry = {name: tensor.clone() for name, tensor in load_file(path).items()}
+    except (FileNotFoundError, SafetensorError):
+        entry = {}
+    if entry.pop("digest", torch.tensor(-1)).tolist() != checksum(key, entry):
+        entry = _embed(model, [caption])[0]
+        with atomic_file(path) as partial:
+            save_file(entry | {"digest": torch.tensor(checksum(key, entry))}, partial)
+    return entry
+
+
+def _embed(model: SprigModel, captions: list[str]) -> list[Entry]:
+    config = model.config
+    encoder = get_encoder(config.encoder, config.max_tokens, model.device, config.emb_dim)
+    emb, emb_len = (part.cpu() for part in encoder(captions))
+    lost = torch.tensor([encoder.truncated(captions), encoder.illegible(captions)]).T.contiguous()
+    return [{"emb": emb[i, :n], "lost": lost[i]} for i, n in enumerate(emb_len.tolist())]
+
+
+def _check(captions: Sequence[str]) -> None:
+    for caption in captions:
+        if not isinstance(caption, str) or caption.encode(errors="replace").decode() != caption:
+            raise SprigError(f"a caption must be Unicode text, not {caption!r:.80}")
