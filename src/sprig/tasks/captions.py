@@ -58,7 +58,7 @@ def recall(model: SprigModel, captions: Sequence[str]) -> None:
         return
     about = [VERSION, config.encoder, config.emb_dim, config.max_tokens, model.device.type]
     for caption in captions:
-        key = {"about": about, "caption": caption}
+        key: dict[str, object] = {"about": about, "caption": caption}
         try:
             slot = hashlib.sha256(json.dumps(key).encode()).digest()[0] % SLOTS
             entry = _through_cache(model, caption, key, cache_dir() / "captions" / f"{slot}.st")
@@ -74,7 +74,7 @@ def _through_cache(model: SprigModel, caption: str, key: dict[str, object], path
         entry = {name: tensor.clone() for name, tensor in load_file(path).items()}
     except (FileNotFoundError, SafetensorError):
         entry = {}
-    if entry.pop("digest", torch.tensor(-1)).tolist() != checksum(key, entry):
+    if entry.pop("digest", torch.tensor(-1)).sum().item() != checksum(key, entry):
         entry = _embed(model, [caption])[0]
         with atomic_file(path) as partial:
             save_file(entry | {"digest": torch.tensor(checksum(key, entry))}, partial)

@@ -45,8 +45,8 @@ class Inpainting:
         """What the model was shown, with a chequered hole."""
         down, across = np.indices(self.hidden.shape) // 2
         chequer = np.where((down + across) % 2, 90, 170).astype(np.uint8)
-        shown = np.where(self.hidden[..., None], chequer[..., None], self.completions[0].image)
-        return Image.fromarray(shown)
+        given = np.asarray(self.completions[0].image)
+        return Image.fromarray(np.where(self.hidden[..., None], chequer[..., None], given))
 
 
 @torch.no_grad()

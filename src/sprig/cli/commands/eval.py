@@ -36,7 +36,7 @@ def evaluate_model(
     from sprig.eval.progress import showing_progress
     from sprig.eval.suite import METRICS, REPORT, evaluate
     from sprig.model.load import load_sprig
-    from sprig.tasks.inputs import encode
+    from sprig.tasks.captions import encode
 
     loaded = load_sprig(model, device=device)
     if prompt:
