@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup smoke test lint bench-dp bench gpu-check g1 g2 g3 kill-test soak
+.PHONY: setup smoke test lint bench-dp bench bench-docs gpu-check gpu-wheels g1 g2 g3 kill-test soak
 
 setup: .venv/.ready
 
@@ -29,11 +29,22 @@ bench-dp: setup
 	$(BIN)/python -m benchmarks.dp
 
 bench: setup
-	$(BIN)/python -m benchmarks.all
+	$(BIN)/python -m benchmarks.all $(SECTIONS)
+
+# Refreshes the tables and the plot of docs/performance.md. Run it on an idle machine.
+bench-docs: setup
+	$(BIN)/python -m benchmarks.all --docs $(SECTIONS)
 
 # Uses the Python on PATH and installs nothing, so it also runs on a GPU machine with no network.
 gpu-check:
 	PYTHONPATH=src:$$PYTHONPATH $(PYTHON) -m benchmarks.gpu_check
+
+# What `sprig-train` needs beyond a stock PyTorch image (Python 3.12, x86-64). Take .whl/ along,
+# and gpu-check uses it.
+gpu-wheels: setup
+	rm -rf .whl
+	$(BIN)/pip wheel -q --no-deps -w .whl "hydra-core==1.3.*" "omegaconf==2.3.*" "antlr4-python3-runtime==4.9.*"
+	$(BIN)/pip download -q --only-binary=:all: --python-version 3.12 --platform manylinux2014_x86_64 -d .whl pydantic
 
 g1 g2: setup
 	rm -rf runs/$@

@@ -13,7 +13,9 @@ from sprig.kernels.inside.triton_sweep import Sizes, Tables
 from sprig.kernels.triton_math import LOWEST, as_float, launch
 from sprig.lattice import Lattice, Level
 
-_TILE, _STEP, _MATMUL_WARPS = 64, 16, 8
+_TILE = 64
+# Left alone, the assembler would spill a few registers to stay at 128.
+_MATMUL = {"TILE": _TILE, "STEP": 16, "num_warps": 8, "maxnreg": 255}
 REGIONS_PER_TILE = 16
 _COLUMNS, _WEIGHTS = 64, 128  # per tile: rules, and transfer weights
 
@@ -36,9 +38,7 @@ def _product(x: Tensor, w: Tensor, maximum: bool) -> tuple[Tensor, Tensor, Tenso
         (batch, cdiv(height, _TILE), cdiv(width, _TILE)),
         *(*_operand(x, x_peaks), *_operand(w, w_peaks), out, height, width, x.shape[2]),
         MAXIMUM=maximum,
-        TILE=_TILE,
-        STEP=_STEP,
-        num_warps=_MATMUL_WARPS,
+        **_MATMUL,
     )
     return out, x_peaks, w_peaks
 
@@ -54,9 +54,7 @@ def _gradient(
         (batch, cdiv(height, _TILE), cdiv(depth, _TILE)),
         *(*_operand(x, x_peaks), *_operand(w, w_peaks), out, grad_out, out.stride(), grad),
         *(height, width, depth),
-        TILE=_TILE,
-        STEP=_STEP,
-        num_warps=_MATMUL_WARPS,
+        **_MATMUL,
     )
     return grad.sum_to_size(x.shape)
 

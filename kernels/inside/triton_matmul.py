@@ -14,6 +14,8 @@ from sprig.kernels.triton_math import LOG_ZERO, LOWEST, exp, span
 # two shifts, each term lost that way is under exp(-37) of it.
 _TRUSTED_GAP = tl.constexpr(50.0)
 _TRUSTED_SUM = tl.constexpr(2e-22)  # exp(-_TRUSTED_GAP)
+# Only which strides are 1 picks a variant, so that few are compiled.
+_SIZES = ["x_strides", "w_strides", "height", "width", "depth"]
 
 
 @triton.jit
@@ -32,7 +34,7 @@ def _terms(a: tl.tensor, a_mask: tl.tensor, b: tl.tensor, b_mask: tl.tensor) -> 
     return tl.load(a, a_mask, LOG_ZERO)[:, None] + tl.load(b, b_mask, LOG_ZERO)[None, :]
 
 
-@triton.jit
+@triton.jit(do_not_specialize_on_alignment=_SIZES)
 def product(
     x: tl.tensor,
     x_strides: tl.tuple,
@@ -95,7 +97,7 @@ def product(
         tl.store(out, best, mask)
 
 
-@triton.jit
+@triton.jit(do_not_specialize_on_alignment=[*_SIZES, "out_strides"])
 def gradient(
     x: tl.tensor,
     x_strides: tl.tuple,

@@ -1,7 +1,7 @@
 """The arithmetic of the caption networks. Everything after them is float32 or float64."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
@@ -10,7 +10,13 @@ def has_fast_bf16(device: torch.device) -> bool:
     """Where bf16 is only emulated, it is several times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def _autocast(device: torch.device, bf16: bool) -> AbstractContextManager[object]:
+    if not has_fast_bf16(device):
+        return nullcontext()
+    return torch.autocast(device.type, torch.bfloat16, enabled=bf16)
 
 
 @contextmanager
@@ -19,7 +25,7 @@ def network_precision(device: torch.device, bf16: bool) -> Iterator[None]:
     convolutions = torch.backends.cudnn.conv
     before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
     try:
-        with torch.autocast(device.type, torch.bfloat16, enabled=bf16 and has_fast_bf16(device)):
+        with _autocast(device, bf16):
             yield
     finally:
         convolutions.fp32_precision = before

@@ -1,0 +1,81 @@
+"""Registers, spills and inner loops of every Triton kernel that main64 launches. Needs no GPU.
+
+A training step at batch 256 and a Viterbi sweep run on torch's meta device, with each launch
+compiled and not run. Tensors there have no values, so this also fails if a step ever reads one
+back, which on a GPU would make the host wait.
+"""
+
+import argparse
+import json
+import os
+from dataclasses import asdict
+from unittest.mock import patch
+
+import torch
+
+from benchmarks import markdown
+from benchmarks.machine_code import MachineCode, compiling_for, inspect
+from benchmarks.workloads import TOKENS, new_model
+
+ARCHITECTURES = (80, 90, 120)
+BATCH = 256
+
+
+def launch_everything(name: str) -> None:
+    model = new_model(name, "meta")
+    with torch.device("meta"):
+        image = torch.empty(BATCH, *model.config.canvas, 3, dtype=torch.uint8)
+        emb, emb_len = torch.empty(BATCH, TOKENS, model.config.emb_dim), torch.empty(BATCH).int()
+    with (
+        patch("sprig.kernels.inside.backend_for", lambda _: "triton"),
+        patch("sprig.kernels.emission.backend_for", lambda _: "triton"),
+    ):
+        model.loss({"image": image, "emb": emb, "emb_len": emb_len})[0].backward()
+        with torch.no_grad():
+            grammar, texels = model.condition(emb, emb_len)
+            grammar.inside(texels.observe(image, None, None).by_symbol(maximum=True), maximum=True)
+
+
+def compiled(name: str, architecture: int) -> dict[str, list[MachineCode]]:
+    """Each kernel's variants. They differ in which strides and sizes are 1 or a multiple of 16."""
+    with compiling_for(architecture) as kernels:
+        launch_everything(name)
+    found: dict[str, list[MachineCode]] = {}
+    for kernel in kernels.values():
+        function, constants = kernel.src.fn, kernel.src.constants
+        viterbi = any(
+            constants.get((i,)) for i, n in enumerate(function.arg_names) if n == "MAXIMUM"
+        )
+        label = f"{function.__module__.split('.')[2]}: {kernel.name}{', max' * viterbi}"
+        found.setdefault(label, []).append(inspect(kernel))
+    return found
+
+
+def _table(builds: dict[int, dict[str, list[MachineCode]]]) -> str:
+    lines = []
+    for label, variants in builds[90].items():
+        registers = [max(code.registers for code in builds[sm][label]) for sm in ARCHITECTURES]
+        spilled = max(code.spilled_bytes for build in builds.values() for code in build[label])
+        largest = max(variants, key=lambda code: sum(loop.instructions for loop in code.loops))
+        loops = [f"{loop.instructions} ({loop.special}, {loop.memory})" for loop in largest.loops]
+        lines.append((label, " / ".join(map(str, registers)), spilled, "; ".join(loops)))
+    header = "Kernel", "Registers, sm_80 / 90 / 120", "Spilled bytes", "Inner loops on sm_90"
+    return markdown.table(header, lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="main64", choices=["main64", "bind64"])
+    parser.add_argument("--json", action="store_true", help="print every variant")
+    parser.add_argument("--docs", action="store_true", help="also refresh docs/performance.md")
+    options = parser.parse_args()
+    if os.environ.get("TRITON_INTERPRET") == "1":
+        parser.error("nothing is compiled while TRITON_INTERPRET=1")
+    builds = {sm: compiled(options.model, sm) for sm in ARCHITECTURES}
+    print(json.dumps(builds, default=asdict) if options.json else _table(builds))
+    if options.docs:
+        markdown.fill(markdown.PAGE, {f"compiled {options.model}": _table(builds)})
+
+
+if __name__ == "__main__":
+    main()

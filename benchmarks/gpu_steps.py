@@ -1,0 +1,42 @@
+"""The training stages of `gpu_check`: `steps` runs the bare model, `trainer` runs sprig-train."""
+
+import sys
+
+import torch
+
+from benchmarks import report
+from benchmarks.sections.trainer import run_rows
+from benchmarks.workloads import MODELS, ON_GPU, new_model, scene_batch, training_step
+
+STEPS, BATCH = 20, 16
+
+
+def learns(name: str, size: int = BATCH, steps: int = STEPS) -> bool:
+    """Whether a few steps make a batch likelier. After the first, a host sync is an error."""
+    model = new_model(name)
+    batch = scene_batch(model, size)
+    score = torch.no_grad()(lambda: float(model.log_marginal(**batch).mean()))
+    before, step = score(), training_step(model, [batch], 1e-4)
+    step()
+    if ON_GPU:
+        torch.cuda.set_sync_debug_mode("error")
+    for _ in range(steps - 1):
+        step()
+    if ON_GPU:
+        torch.cuda.set_sync_debug_mode("default")
+    after = score()
+    print(f"{name}: log-likelihood {before:,.0f} -> {after:,.0f} nats in {steps} steps")
+    return after > before
+
+
+def main() -> None:
+    if sys.argv[1:] == ["trainer"]:
+        rows = run_rows("main64", ["model.encoder=synthetic", "logger.mode=disabled"])
+        print(report.tables({"trainer": list(rows)})["trainer"])
+    else:
+        stuck = [name for name in MODELS if not learns(name)]
+        sys.exit(f"no better after training: {', '.join(stuck)}" if stuck else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+"""Each module has a `rows()` that takes its measurements."""
+
+SECTIONS = ("kernels", "v01", "bind", "limits", "scale", "data", "trainer", "commands")

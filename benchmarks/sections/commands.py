@@ -1,0 +1,56 @@
+"""Each command with the shipped model, from launch to exit.
+
+A cold start has an empty cache of compiled kernels; a warm one has what the cold one left.
+"""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image
+
+from benchmarks.timing import Row, seconds_of
+from sprig.data.scenes import split_scene
+
+ENTRY = "from sprig.cli import main; main()"
+COMMANDS = {
+    "--help": "",
+    "sample": "'a red circle' --out {start}-sample.png",
+    "score": "pictures/0.png",
+    "parse": "pictures/0.png",
+    "inpaint": "pictures/0.png --mask mask.png --out {start}-inpaint.png",
+    "edit": "pictures/0.png --to 'a blue square' --out {start}-edit.png",
+    "export": "--out {start}-export",
+    "data scenes": "--n 64 --encoder google-t5/t5-small --out {start}-scenes",
+    "data import": "pictures --out {start}-import",
+    "data show": "cold-scenes --out {start}-sheet.png",
+}
+
+
+def _write_inputs(folder: Path) -> None:
+    (folder / "pictures").mkdir()
+    for position in range(16):
+        scene = split_scene(0, "test", position)
+        Image.fromarray(scene.image).save(folder / f"pictures/{position}.png")
+        (folder / f"pictures/{position}.txt").write_text(scene.caption)
+    mask = Image.new("L", (64, 64))
+    mask.paste(255, (16, 16, 48, 48))
+    mask.save(folder / "mask.png")
+
+
+def rows() -> Iterator[Row]:
+    with TemporaryDirectory() as scratch:
+        _write_inputs(Path(scratch))
+        for name, arguments in COMMANDS.items():
+            cache = Path(scratch, "caches", name)
+            env = os.environ | {"NUMBA_CACHE_DIR": str(cache), "TRITON_CACHE_DIR": str(cache)}
+            for start in ("cold", "warm"):
+                words = shlex.split(f"{name} {arguments.format(start=start)}")
+                command = [sys.executable, "-c", ENTRY, *words]
+                run = partial(subprocess.check_output, command, cwd=scratch, env=env)
+                yield Row(f"sprig {name}", start, 1, [seconds_of(run)])
