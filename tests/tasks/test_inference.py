@@ -114,6 +114,15 @@ def test_inpainting_keeps_the_visible_and_never_sees_the_hidden(model):
     assert done.method.startswith("exact" if model.exact_masking else "approximate")
 
 
+def test_noise_changes_the_hidden_pixels_and_not_the_tree(model):
+    mask = hole((5, 3, 30, 20))
+    plain, noisy = (inpaint(model, blocks(), mask, noisy=x).completions[0] for x in (False, True))
+    changed = (np.array(plain.image) != noisy.image).any(2)
+    assert plain.tree == noisy.tree
+    assert changed[mask].any()
+    assert not changed[~mask].any()
+
+
 def test_resizing_does_not_smear_the_hidden_into_the_visible(v01):
     mask, given = hole((41, 30, 60, 45), (80, 120)), np.array(blocks(size=(80, 120)))
     scribbled = np.where(mask[..., None], 255 - given, given)

@@ -35,7 +35,8 @@ class Desk:
         picture = to_picture(self.parsed.image, self.scale)
         if self.region:
             x0, y0, x1, y1 = (self.scale * edge for edge in editing.read_region(self.region))
-            ImageDraw.Draw(picture).rectangle((x0, y0, x1 - 1, y1 - 1), outline="#ff2060", width=2)
+            for colour, width in [("black", 3), ("white", 1)]:
+                ImageDraw.Draw(picture).rectangle((x0, y0, x1 - 1, y1 - 1), None, colour, width)
         return picture
 
 

@@ -32,7 +32,7 @@ def serve(model: SprigModel, port: int | None = None) -> gr.Blocks:
         max_file_size=MAX_UPLOAD,
         # The default theme fetches its fonts from the web.
         theme=gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
-        css="#tree textarea { font-family: monospace; white-space: pre }",
+        css="#tree textarea { font-family: monospace; font-size: 11px; white-space: pre }",
         footer_links=[],
         prevent_thread_lock=True,
         quiet=True,
@@ -65,7 +65,7 @@ def build_page(model: SprigModel) -> gr.Blocks:
         with gr.Row():
             picture, overlay = _picture("Picture", "picture"), _picture("Cuts", "cuts")
             tree = gr.Textbox(
-                label="Tree", lines=14, max_lines=14, autoscroll=False, elem_id="tree"
+                label="Tree", lines=15, max_lines=15, autoscroll=False, elem_id="tree"
             )
         maps = _picture("Posterior, and where the bits go", "maps")
         shown = [desk, message, picture, overlay, tree, maps, region]
@@ -111,4 +111,6 @@ def build_page(model: SprigModel) -> gr.Blocks:
 
 
 def _picture(label: str, name: str) -> gr.Image:
-    return gr.Image(label=label, format="png", interactive=False, buttons=[], elem_id=name)
+    return gr.Image(
+        label=label, show_label=False, format="png", interactive=False, buttons=[], elem_id=name
+    )

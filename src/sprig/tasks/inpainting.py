@@ -51,15 +51,25 @@ class Inpainting:
 
 @torch.no_grad()
 def inpaint(
-    model: SprigModel, image: Source, mask: Mask, caption: str = "", n: int = 1, seed: int = 0
+    model: SprigModel,
+    image: Source,
+    mask: Mask,
+    caption: str = "",
+    n: int = 1,
+    seed: int = 0,
+    *,
+    noisy: bool = False,
 ) -> Inpainting:
-    """n completions. Visible pixels are kept, and what lay under the mask has no effect."""
+    """n completions. Visible pixels are kept, and what lay under the mask has no effect.
+
+    A hidden pixel takes its texel's central colour. With `noisy` it is drawn too.
+    """
     check_draws(n)
     loaded = load(model, image)
     hidden = _hidden(mask, loaded)
     visible = torch.from_numpy(~hidden)[None]
     given = pixels(model, loaded) * visible[..., None], *encode(model, [caption])
-    drawn = model.sample_posterior(*given, n, seed, visible)
+    drawn = model.sample_posterior(*given, n, seed, visible, noisy)
     bpd = None
     if count := int(visible.sum()):
         bpd = -model.log_marginal(*given, visible=visible).item() / (NATS_PER_BPD * count)

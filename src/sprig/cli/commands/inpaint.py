@@ -44,6 +44,9 @@ def inpaint(
     own_captions: OwnCaptions = False,
     n: Annotated[int, typer.Option(min=1, help="Completions of each picture.")] = 1,
     seed: Seed = 0,
+    noisy: Annotated[
+        bool, typer.Option("--noisy", help="Draw each pixel too, not its central colour.")
+    ] = False,
     scale: Scale = None,
     out: PicturesOut = None,
     model: Model = None,
@@ -73,7 +76,8 @@ def inpaint(
     for picture in pictures.read(loaded.config.canvas):
         with pictures.carrying_on(picture.path):
             own = mask_of(picture)
-            done = inpainting.inpaint(loaded, picture.loaded, own, picture.captions[0], n, seed)
+            given = picture.loaded, own, picture.captions[0]
+            done = inpainting.inpaint(loaded, *given, n, seed, noisy=noisy)
             name = f"{outputs.claim(picture.path.stem)}.inpaint"
             record = picture.record | {
                 "mask": str(own),
