@@ -19,8 +19,8 @@ objective:
   texel_hinge: 0.0
   symbol_hinge: 0.0
 optim:
-  decay_steps: 2000
-  final_share: 0.01
+  decay_steps: 1200
+  final_share: 0.01  # 1e-4 and 1e-5, no lower than the rates at which main64 ends
 trainer:
   max_steps: 2000
   log_every_n_steps: 100

@@ -4,6 +4,7 @@ import logging
 import sys
 from contextlib import ExitStack
 
+import torch
 from lightning.pytorch import Trainer
 
 from sprig.data.datamodule import SprigDataModule
@@ -21,7 +22,7 @@ from sprig.train.survival import Checkpoints, SkippedSteps
 log = logging.getLogger(__name__)
 
 COPIES_OF_WEIGHTS = 5  # with their gradient, Adam's two moments and the average
-TRAINING_OVER_SCORING = 1  # memory per image
+TRAINING_OVER_SCORING = 2.5  # memory per image, as measured for main64 on a CPU
 
 
 def build_run(settings: RunSettings, resume: Resume | None = None) -> SprigModule:
@@ -55,6 +56,10 @@ def fit(settings: RunSettings) -> int:
             print(stop, file=sys.stderr)
         # Launchers kill every rank once one fails, which would cut the first one's last writes.
         return stop.status if trainer.is_global_zero else 0
+    except torch.OutOfMemoryError as error:
+        raise SprigError(
+            "the GPU ran out of memory; raise trainer.accumulate_grad_batches"
+        ) from error
     return 0
 
 
@@ -102,8 +107,9 @@ def _check_batch_size(run: SprigModule, trainer: Trainer) -> None:
         )
     images = size // (trainer.world_size * parts)
     weights = sum(parameter.nbytes for parameter in run.model.parameters())
+    per_image = int(TRAINING_OVER_SCORING * run.model.bytes_per_image())
     require_memory(
-        COPIES_OF_WEIGHTS * weights + images * TRAINING_OVER_SCORING * run.model.bytes_per_image(),
+        COPIES_OF_WEIGHTS * weights + images * per_image,
         trainer.strategy.root_device,
         f"raise trainer.accumulate_grad_batches: a training pass of {images} images",
     )
