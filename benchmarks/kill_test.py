@@ -6,15 +6,17 @@ import random
 import signal
 import sys
 import time
+from itertools import zip_longest
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import runs
 from sprig.model.checkpoint import checkpoints_by_step
 
-# Saving after every step puts many of the kills inside a save.
 RUN = ["+experiment=tiny", "trainer.accelerator=cpu", "trainer.threads=1", "checkpoint.every=1"]
 SECONDS_OF_TRAINING = 1.0
+# A random moment is seldom inside a write, so this many more kills wait for one.
+AIMED_KILLS = 10
 
 
 def seconds_to_first_step(scratch: Path) -> float:
@@ -25,16 +27,22 @@ def seconds_to_first_step(scratch: Path) -> float:
     return time.monotonic() - began
 
 
+def half_written(run_dir: Path) -> set[Path]:
+    return set(run_dir.glob("checkpoints/.partial-*"))
+
+
 def kill_repeatedly(run_dir: Path, output: Path, kills: int, rng: random.Random) -> int:
     """Returns the step of the newest checkpoint."""
     window = seconds_to_first_step(run_dir.parent) + SECONDS_OF_TRAINING
     step = advanced = 0
     torn: set[Path] = set()
-    for number in range(1, kills + 1):
+    for number in range(1, kills + AIMED_KILLS + 1):
         workers, delay = rng.choice([0, 1, 2]), rng.uniform(0.05, window)
         endless = [*RUN, f"run_dir={run_dir}", "trainer.max_steps=1000000"]
         process = runs.start([*endless, f"data.workers={workers}"], output)
         process.join(delay)
+        while number > kills and process.is_alive() and half_written(run_dir) <= torn:
+            time.sleep(0.0005)
         if process.exitcode is not None:
             sys.exit(f"FAIL: the run ended by itself:\n{output.read_text()}")
         assert process.pid is not None
@@ -42,7 +50,7 @@ def kill_repeatedly(run_dir: Path, output: Path, kills: int, rng: random.Random)
         process.join()
         before, step = step, max(checkpoints_by_step(run_dir), default=0)
         advanced += step > before
-        torn.update(run_dir.glob("checkpoints/.partial-*"))
+        torn |= half_written(run_dir)
         print(f"kill {number}: after {delay:.2f} s with {workers} workers; saved step {step}")
     print(f"{advanced} kills came after new steps, and {len(torn)} while a checkpoint was written")
     return step
@@ -62,10 +70,10 @@ def main() -> None:
             runs.train([*RUN, f"run_dir={run_dir}", f"trainer.max_steps={reached + 10}"], output)
         state = runs.final_state(killed)
         wrong = runs.unequal(state, runs.final_state(unbroken))
-        if runs.repeatable_rows(killed) != runs.repeatable_rows(unbroken):
-            wrong.append("scalars.jsonl")
-    if wrong:
-        sys.exit(f"FAIL: these differ from the unbroken run: {', '.join(wrong)}")
+        pairs = zip_longest(runs.repeatable_rows(killed), runs.repeatable_rows(unbroken))
+        rows = [number for number, (ours, theirs) in enumerate(pairs) if ours != theirs]
+    if wrong or rows:
+        sys.exit(f"FAIL: saved values {wrong[:3]} and log rows {rows[:3]} are the first to differ")
     print(f"PASS: after {reached + 10} steps, {len(state)} saved values and every log row match")
 
 
