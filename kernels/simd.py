@@ -1,7 +1,5 @@
-"""Building blocks of the CPU kernels: exp and log on lanes, and a thread map."""
+"""Building blocks of the CPU kernels: exp and log on lanes, and scratch memory."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -92,22 +90,3 @@ def zeros(count: int) -> Array:
 
 def as_array(tensor: torch.Tensor, dtype: torch.dtype = torch.float32) -> Array:
     return tensor.detach().to(dtype).contiguous().numpy()
-
-
-def for_each(task: Callable[[int], None], count: int) -> None:
-    """Run task(0) ... task(count - 1) on torch's number of threads.
-
-    Tasks write to disjoint memory, so results never depend on how many threads there are.
-    """
-    pending = iter(range(count))
-
-    def work() -> None:
-        for index in pending:
-            task(index)
-
-    helpers = min(torch.get_num_threads(), count) - 1
-    with ThreadPoolExecutor(max(1, helpers)) as pool:
-        started = [pool.submit(work) for _ in range(helpers)]
-        work()
-    for helper in started:
-        helper.result()

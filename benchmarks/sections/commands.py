@@ -1,6 +1,6 @@
 """Each command with the shipped model, from launch to exit.
 
-A cold start has an empty cache of compiled kernels; a warm one has what the cold one left.
+A cold start has no compiled kernels or encoded captions; a warm one has what the cold one left.
 """
 
 import os
@@ -18,6 +18,7 @@ from benchmarks.timing import Row, seconds_of
 from sprig.data.scenes import split_scene
 
 ENTRY = "from sprig.cli import main; main()"
+CACHES = "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR", "SPRIG_CACHE"
 COMMANDS = {
     "--help": "",
     "sample": "'a red circle' --out {start}-sample.png",
@@ -48,7 +49,7 @@ def rows() -> Iterator[Row]:
         _write_inputs(Path(scratch))
         for name, arguments in COMMANDS.items():
             cache = Path(scratch, "caches", name)
-            env = os.environ | {"NUMBA_CACHE_DIR": str(cache), "TRITON_CACHE_DIR": str(cache)}
+            env = os.environ | dict.fromkeys(CACHES, str(cache))
             for start in ("cold", "warm"):
                 words = shlex.split(f"{name} {arguments.format(start=start)}")
                 command = [sys.executable, "-c", ENTRY, *words]

@@ -66,7 +66,7 @@ def rows() -> Iterator[Row]:
     size, model, outline = 64 if ON_GPU else 4, new_model("main64"), new_model("main64", "meta")
     batch, config, lattice = scene_batch(model, size), model.config, model.lattice
     with FlopCounterMode(display=False) as counter:
-        _networks(outline, scene_batch(outline, size), False, False)()
+        _networks(outline.requires_grad_(False), scene_batch(outline, size), False, False)()
     products = counter.get_total_flops() / 2
     fp32 = _product_rate(torch.float32)
     training = _product_rate(torch.bfloat16) if has_fast_bf16(DEVICE) else fp32

@@ -8,7 +8,8 @@ from torch import Tensor
 from sprig.kernels.emission import cpu_loops
 from sprig.kernels.emission.problem import Emission
 from sprig.kernels.lanes import LANES
-from sprig.kernels.simd import Array, as_array, for_each
+from sprig.kernels.simd import Array, as_array
+from sprig.kernels.threads import for_each
 
 _TEXELS_PER_TASK = 4
 

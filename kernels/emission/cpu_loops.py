@@ -42,6 +42,8 @@ from sprig.kernels.simd import (
     scratch,
 )
 
+# A component with less of a pixel than this gets no gradient, which would be a (slow) subnormal.
+_NO_SHARE = 1e-12
 _PLACES = np.arange(LANES, dtype=np.float32)
 _MIN, _MAX = problem.MIN_LOG_SCALE, problem.MAX_LOG_SCALE
 
@@ -228,6 +230,8 @@ def _add_gradients(
     """Add a block of leaves to the gradients of the activated channels and of the light."""
     for i, n in enumerate(block):
         whole = _mixture(parts, i)[1]
+        for row in range(_TOP + i * COMPONENTS, _TOP + (i + 1) * COMPONENTS):
+            store(parts, row, where(load(parts, row) < whole * _NO_SHARE, 0, load(parts, row)))
         store(parts, _BOTTOM + i * COMPONENTS, load(pixels, (n, 3)) * incoming[n] / whole)
     for i, n in enumerate(block):
         red, green = load(pixels, (n, 0)), load(pixels, (n, 1))

@@ -6,7 +6,8 @@ from torch import Tensor
 
 from sprig.kernels.inside import cpu_loops, reference
 from sprig.kernels.inside.problem import Chart, Sweep
-from sprig.kernels.simd import Array, as_array, for_each
+from sprig.kernels.simd import Array, as_array
+from sprig.kernels.threads import for_each
 
 # Factors are raised to exp(-340), so that no product is a (slow) subnormal. That adds less than
 # 1e-147 per term, which is lost in rounding as long as the sum is above _TRUSTED.

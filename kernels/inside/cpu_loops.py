@@ -1,5 +1,7 @@
 """The compiled loops of the CPU sweep, for one image. `problem.py` gives the shapes."""
 
+from typing import Any
+
 import numpy as np
 
 from sprig.kernels.lanes import (
@@ -30,6 +32,7 @@ from sprig.kernels.simd import (
 )
 
 u64 = np.uint64
+i64: Any = np.int64  # numba would turn a mix of signed and unsigned into a float
 # A region whose gradient is this far below the root's is left out of the backward pass.
 _NEGLIGIBLE = f32(1e-12)
 
@@ -70,7 +73,7 @@ def _collect(by_message: Array, message: Array, by_rule: Array) -> None:
 @inlined
 def _extent(first: Array, start: Array, m: int) -> tuple[int, int, int]:
     """A band's first rule, its first weight, and its length."""
-    return np.int64(first[m]), np.int64(start[m]), np.int64(start[m + 1] - start[m])
+    return i64(first[m]), i64(start[m]), i64(start[m + 1] - start[m])
 
 
 @inlined
@@ -96,7 +99,7 @@ def forward(
     n_regions, rank = splits.shape
     n_messages = messages.shape[1]
     lows, highs = scratch(n_regions, rank), scratch(n_regions, rank)
-    shifts = np.empty(np.int64(cut_start[-1] - cut_start[-2]), f32)
+    shifts = np.empty(i64(cut_start[-1] - cut_start[-2]), f32)
     terms, own = scratch(len(shifts), LANES), zeros(rank)
     band_peak, band_mass, alone = zeros(n_messages), zeros(n_messages), zeros(n_messages)
 
@@ -113,7 +116,7 @@ def forward(
             continue
 
         shape, begin, end = region_shape[r], cut_start[r], cut_start[r + 1]
-        lo, hi, row = cut_lo[begin:end], cut_hi[begin:end], np.int64(class_start[shape])
+        lo, hi, row = cut_lo[begin:end], cut_hi[begin:end], i64(class_start[shape])
         base = -np.inf
         for c in range(len(lo)):
             base = max(base, scale[lo[c]] + scale[hi[c]])
@@ -142,7 +145,7 @@ def forward(
             add_to(own, k, splat(shift))
             store_first(splits, (r, k), rank - k, load(own, k))
 
-        weights = transfer[min(np.int64(shape), len(transfer) - 1)]
+        weights = transfer[min(i64(shape), len(transfer) - 1)]
         for m in range(n_messages):
             rule, at, width = _extent(first, start, m)
             peak = splat(leaves[r, m] - level if is_leaf else LOG_ZERO)
@@ -216,7 +219,7 @@ def backward(
         if r < first_split:
             continue
 
-        group = min(np.int64(shape), len(transfer) - 1)
+        group = min(i64(shape), len(transfer) - 1)
         weights, own = transfer[group], splits[r]
         for m in range(n_messages):
             grad, whole = grad_messages[m], messages[r, m]

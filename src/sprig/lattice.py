@@ -18,7 +18,7 @@ from torch import Tensor
 
 from sprig.errors import SprigError
 
-MAX_REGIONS = 1_000_000
+MAX_REGIONS, MAX_CUTS = 1_000_000, 32_000_000
 CUT_BUCKETS = 7
 CUT_TYPES = 2 * CUT_BUCKETS
 
@@ -135,12 +135,15 @@ def check_geometry(canvas: tuple[int, int], grid: int, leaf: int) -> None:
             f"the canvas ({width}×{height}) and the leaf size ({leaf}) must be positive "
             f"multiples of the grid ({grid})"
         )
-    regions = comb(height // grid + 1, 2) * comb(width // grid + 1, 2)
-    if regions > MAX_REGIONS:
-        raise SprigError(
-            f"a {width}×{height} canvas on a {grid} px grid has {regions:,} regions, "
-            f"and the limit is {MAX_REGIONS:,}: use a coarser grid"
-        )
+    down, across = height // grid + 1, width // grid + 1  # grid lines
+    regions = comb(down, 2) * comb(across, 2)
+    cuts = comb(down, 2) * comb(across, 3) + comb(down, 3) * comb(across, 2)
+    for count, what, limit in ((regions, "regions", MAX_REGIONS), (cuts, "cuts", MAX_CUTS)):
+        if count > limit:
+            raise SprigError(
+                f"a {width}×{height} canvas on a {grid} px grid has {count:,} {what}, "
+                f"and the limit is {limit:,}: use a coarser grid"
+            )
 
 
 def _shapes(rows: int, columns: int, leaf_cells: int) -> list[Shape]:

@@ -1,0 +1,41 @@
+import threading
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from sprig.kernels import threads
+from sprig.kernels.emission import cpu
+from tests.kernels import cases
+
+
+@pytest.fixture(params=["torch's", "new"])
+def three_threads(request, monkeypatch):
+    if request.param == "new":
+        monkeypatch.setattr(threads, "_torch", SimpleNamespace())
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    yield
+    torch.set_num_threads(before)
+
+
+def test_results_do_not_depend_on_the_threads(three_threads):
+    emission, incoming = cases.random_emission(2, 5, 21, 32, 8), torch.ones(2, 5, 21)
+    together = cpu.forward(emission), cpu.backward(emission, incoming)
+    torch.set_num_threads(1)
+    alone = cpu.forward(emission), cpu.backward(emission, incoming)
+    torch.testing.assert_close(together, alone, atol=0, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_tasks_run_at_once_and_a_failure_on_another_thread_is_raised(three_threads):
+    meeting, caller = threading.Barrier(3, timeout=30), threading.current_thread()
+
+    def task(_):
+        meeting.wait()
+        if threading.current_thread() is not caller:
+            raise RuntimeError("failed")
+
+    with pytest.raises(RuntimeError, match="failed"):
+        threads.for_each(task, 3)
+    assert not meeting.broken
