@@ -95,3 +95,5 @@ def _quieten_lightning() -> None:
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", "You have overridden `on_after_batch_transfer`")
     warnings.filterwarnings("ignore", r"`isinstance\(treespec, LeafSpec\)` is deprecated")
+    # Its replacement is missing from the oldest torch that we support.
+    warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
