@@ -31,8 +31,11 @@ class Desk:
         return max(1, SIDE // max(self.parsed.image.size))
 
     def picture(self) -> Image.Image:
-        """Enlarged, with the chosen region outlined."""
-        picture = to_picture(self.parsed.image, self.scale)
+        return to_picture(self.parsed.image, self.scale)
+
+    def cuts(self) -> Image.Image:
+        """The chosen region is outlined here, where it hides nothing of a redrawn picture."""
+        picture = self.parsed.overlay(self.scale)
         if self.region:
             x0, y0, x1, y1 = (self.scale * edge for edge in editing.read_region(self.region))
             for colour, width in [("black", 3), ("white", 1)]:

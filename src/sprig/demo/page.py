@@ -83,7 +83,7 @@ def build_page(model: SprigModel) -> gr.Blocks:
                 new,
                 " ".join([new.message, *notes]),
                 new.picture(),
-                new.parsed.overlay(new.scale),
+                new.cuts(),
                 str(new.parsed.tree),
                 image_grid(new.maps.values(), 4, list(new.maps)) if new.maps else None,
                 new.region,
