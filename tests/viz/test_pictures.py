@@ -44,3 +44,11 @@ def test_heat_map_brightens_with_the_value():
     values = torch.tensor([[-torch.inf, 1, 2, 3, 5, torch.inf]])
     brightness = np.asarray(heat_map(values).convert("L"))[0].astype(int)
     assert np.sign(np.diff(brightness)).tolist() == [0, 1, 1, 1, 0]
+
+
+def test_an_accented_letter_is_drawn_as_its_plain_one():
+    accented, plain, boxed = (
+        image_grid([np.zeros((8, 64, 3), np.uint8)], 1, [label])
+        for label in ("café", "cafe", "caf\ufffd")
+    )
+    assert accented == plain != boxed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from PIL import Image, ImageDraw, ImageFont
@@ -38,7 +39,7 @@ def image_grid(
     step_x = max(tile.width for tile in tiles) + GAP
     characters = max(int((span * step_x - GAP) / CHARACTER_WIDTH), 4)
     wrapped = [
-        textwrap.wrap(label, characters, max_lines=MAX_LINES, placeholder="...")
+        textwrap.wrap(_unaccented(label), characters, max_lines=MAX_LINES, placeholder="...")
         for label in labels or ()
     ]
     header = LINE_HEIGHT * max(map(len, wrapped), default=0)
@@ -57,3 +58,9 @@ def image_grid(
         for number, line in enumerate(lines):
             draw.text((x, y - 1 + number * LINE_HEIGHT), line, fill="white", font=font)
     return sheet
+
+
+def _unaccented(label: str) -> str:
+    """Pillow's own font, the only one on every machine, draws a box for an accented letter."""
+    letters = unicodedata.normalize("NFKD", label)
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
