@@ -6,6 +6,8 @@ from typing import Any
 import torch
 
 from sprig.errors import SprigError
+from sprig.model.bind.config import BindConfig
+from sprig.model.bind.model import BindModel
 from sprig.model.config import ModelConfig
 from sprig.model.memory import require_memory
 from sprig.model.sprig import SprigModel
@@ -14,6 +16,7 @@ from sprig.model.v01.model import V01Model
 
 KINDS: dict[str, tuple[type[ModelConfig], type[SprigModel]]] = {
     V01Config.kind: (V01Config, V01Model),
+    BindConfig.kind: (BindConfig, BindModel),
 }
 
 

@@ -1,0 +1,35 @@
+# @package _global_
+# The recipe of the shipped model.
+defaults:
+  - override /model: bind64
+  - override /callbacks: common
+  - _self_
+
+name: bind64
+
+data:
+  pool: 40000
+  curriculum: null
+  batch_size: 32
+  val_size: 128
+objective:
+  texel_hinge: 0.0
+  symbol_hinge: 0.0
+optim:
+  lr_tables: 5.0e-2
+  lr_networks: 1.0e-3
+  betas: [0.9, 0.98]
+  clip_norm: 20.0
+  warmup_steps: 50
+  decay_steps: 3000
+  final_share: 0.03
+trainer:
+  max_steps: 3000
+  log_every_n_steps: 25
+checkpoint:
+  every: 250
+callbacks:
+  validation:
+    every: 500
+  grids:
+    every: 1000

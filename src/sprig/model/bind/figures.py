@@ -1,0 +1,138 @@
+"""Figures: a stencil at some place in a full-size leaf, filled with a pattern of one ink.
+
+A figure's rim, and whatever lies outside its stencil, is exactly the ground. So few placements can
+explain a given leaf, and summing over those alone is exact.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sprig.grammar.choices import choose
+from sprig.model.bind.config import BindConfig
+from sprig.model.bind.ink import Inks
+from sprig.model.bind.patches import Patches, interior, pack
+from sprig.model.bind.stencils import CORE, Stencils
+from sprig.model.pixels import to_bytes
+
+# Leaves scored at once: enough to hide torch's overhead, few enough to stay in a CPU's cache.
+GROUP = {"cpu": 8, "cuda": 64}
+
+
+class Figures(nn.Module):
+    """Figure (stencil · patterns + pattern) · inks + ink. All of it is fitted, none is trained."""
+
+    patterns: Tensor  # uint8 [patterns, grid, grid] shade indices; they repeat with the grid
+
+    def __init__(self, config: BindConfig) -> None:
+        super().__init__()
+        self.sizes = config.stencils, config.patterns, config.inks
+        self.stencils = Stencils(config)
+        self.inks = Inks(config)
+        tiles = config.patterns, config.grid, config.grid
+        self.register_buffer("patterns", torch.randint(config.shades, tiles, dtype=torch.uint8))
+
+    def tile_index(self) -> Tensor:
+        """Where each pixel of a leaf's interior reads a flattened pattern, [pixels]."""
+        grid = self.patterns.shape[1]
+        axis = torch.arange(1, self.stencils.side + 1, device=self.patterns.device) % grid
+        return (axis[:, None] * grid + axis).flatten()
+
+    def log_prob(self, leaves: Patches) -> Tensor:
+        """log p(pixels | ground, figure), [n, figures], for leaves that could be figures."""
+        n_stencils, n_patterns, n_inks = self.sizes
+        result = self.inks.shades.new_empty(len(leaves.ground), n_stencils * n_patterns * n_inks)
+        for rows in _groups(leaves):
+            leaf, placement, scores = self._placed(leaves.take(rows))
+            cell = leaf * n_stencils + self.stencils.placements.stencil[placement]
+            peak = scores.new_full((len(rows) * n_stencils, n_patterns * n_inks), -torch.inf)
+            peak.scatter_reduce_(0, cell[:, None].expand_as(scores), scores.detach(), "amax")
+            total = torch.zeros_like(peak).index_add(0, cell, (scores - peak[cell]).exp())
+            result[rows] = (peak + total.clamp(min=0.5).log()).view(len(rows), -1)
+        return result
+
+    def draw(
+        self, figure: Tensor, leaves: Patches, generator: torch.Generator, noisy: bool
+    ) -> Tensor:
+        """The packed interior [n, side, side] of each figure, placed to suit any visible pixels."""
+        stencil, pattern, ink = torch.unravel_index(figure, self.sizes)
+        placements = self.stencils.placements
+        odds = placements.log_prior.where(placements.stencil == stencil[:, None], -torch.inf)
+        seen = interior(leaves.visible).flatten(1).any(1).nonzero()[:, 0]
+        for rows in (seen[group] for group in _groups(leaves.take(seen))):
+            leaf, placement, scores = self._placed(leaves.take(rows))
+            fit = torch.full_like(odds[rows], -torch.inf)
+            fill = (pattern * self.sizes[2] + ink)[rows[leaf]]
+            fit[leaf, placement] = scores.gather(1, fill[:, None])[:, 0]
+            odds[rows] = fit.where(odds[rows] > -torch.inf, -torch.inf)
+        levels = placements.levels[choose(odds, generator)].long()
+        codes = self._fill(levels, pattern, ink, leaves, generator if noisy else None)
+        return codes.unflatten(1, (self.stencils.side, -1))
+
+    def _fill(
+        self,
+        levels: Tensor,
+        pattern: Tensor,
+        ink: Tensor,
+        leaves: Patches,
+        generator: torch.Generator | None,
+    ) -> Tensor:
+        """[n, pixels]: drawn one after another, or with no generator their central colours."""
+        step, shade = (levels - 1).clamp(min=0), self._shades()[pattern]
+        ground, ink = leaves.ground[:, None], ink[:, None]
+        if generator is None:
+            return pack(to_bytes(self.inks.law(ground, step, shade, ink).means.movedim(0, -1)))
+        chance = torch.rand(levels.shape, generator=generator, device=levels.device)
+        visible = interior(leaves.visible).flatten(1)
+        inked = (chance < self._outline()[1, levels].exp()) & ~visible
+        codes = interior(leaves.codes).flatten(1).where(visible, ground)
+        for pixel in inked.any(0).nonzero()[:, 0].tolist():
+            rows, here = inked[:, pixel], slice(pixel, pixel + 1)
+            law = self.inks.law(ground[rows], step[rows, here], shade[rows, here], ink[rows])
+            codes[rows, pixel] = self.inks.draw(
+                law, step[rows, here], codes[rows, :pixel], ground[rows, 0], generator
+            )
+        return codes
+
+    def _shades(self) -> Tensor:
+        """[patterns, pixels]"""
+        return self.patterns.flatten(1)[:, self.tile_index()].long()
+
+    def _outline(self) -> Tensor:
+        """log p(ground | level), log p(inked | level) and a row of 0 for hidden: [3, levels]."""
+        bare = self.inks.tolerances.bare
+        levels = torch.arange(1, len(bare) + 1, device=bare.device)
+        logits = bare.where(self.stencils.coverage(levels) < CORE, -torch.inf)
+        logits = F.pad(logits, (1, 0), value=torch.inf)
+        return F.pad(F.logsigmoid(torch.stack([logits, -logits])), (0, 0, 0, 1))
+
+    def _placed(self, leaves: Patches) -> tuple[Tensor, Tensor, Tensor]:
+        """Each possible (leaf, placement), and log p(place, pixels) by fill: [., patterns · inks]."""
+        placements = self.stencils.placements
+        inked, visible = interior(leaves.inked).flatten(1), interior(leaves.visible).flatten(1)
+        clashes = torch.cat([inked, visible & ~inked], 1).float() @ placements.clashes.T
+        leaf, placement = (clashes == 0).nonzero().T
+        levels, outline = placements.levels[placement], self._outline()
+        row = inked.int().where(visible, 2) * outline.shape[1]
+        terms = outline.flatten().index_select(0, (row[leaf] + levels).flatten())
+        scores = placements.log_prior[placement] + terms.view(levels.shape).sum(1)
+
+        longest = max(1, int(inked.sum(1).max()))
+        pixel = (~inked).byte().argsort(dim=1, stable=True)[:, :longest]  # inked first, in order
+        codes = interior(leaves.codes).flatten(1).gather(1, pixel)
+        table = self.inks.log_prob(codes, inked.gather(1, pixel), leaves.ground)
+        count, _, steps, shades, n_inks = table.shape
+        first = torch.arange(count * longest, device=leaf.device).view(count, longest) * steps
+        step = (levels.gather(1, pixel[leaf]).long() - 1).clamp(min=0)
+        # One row per (pixel, coverage), with the shade that each pattern has at that pixel.
+        rows = first[..., None] + torch.arange(steps, device=leaf.device)
+        index = rows[..., None] * shades + self._shades().T[pixel][:, :, None]
+        by_fill = F.embedding(index, table.view(-1, n_inks)).view(rows.numel(), -1)
+        fills = F.embedding_bag(first[leaf] + step, by_fill, mode="sum")
+        return leaf, placement, scores[:, None] + fills
+
+
+def _groups(leaves: Patches) -> list[Tensor]:
+    """Indices of leaves with about as many inked pixels, so that little is padding."""
+    order = leaves.inked.flatten(1).sum(1).argsort(stable=True)
+    return list(order.split(GROUP[order.device.type])) if len(order) else []

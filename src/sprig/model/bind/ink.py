@@ -1,0 +1,156 @@
+"""The colour of one pixel of a figure.
+
+A pixel that is not ground is centred on `ground + coverage · (shade · ink − ground)`. Its `base`
+distribution is a logistic whose channels are coupled by the errors in those three factors. Like
+a ground, it may copy an earlier pixel of its leaf, so an object's own tint is paid for once:
+
+    q(x) = base(x) · (α + earlier pixels equal to x) / (α · (1 − base(ground)) + Σ base(earlier)).
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sprig.kernels.emission.reference import log_bin_mass
+from sprig.model.bind.config import BindConfig
+from sprig.model.bind.ground import LOG_UNIFORM
+from sprig.model.bind.patches import pack, unpack
+from sprig.model.pixels import logistic_noise, to_bytes, to_unit
+
+# The share of `base` that is uniform. It keeps 1 − base(ground) away from zero.
+WILD = 1e-4
+LOG_SCALE_PER_DEVIATION = math.log(math.sqrt(3) / math.pi)
+
+
+class Law(NamedTuple):
+    """A coupled logistic. Each field is [3, ...]."""
+
+    means: Tensor
+    log_scales: Tensor
+    couplings: Tensor  # green on red, blue on red, blue on green
+
+    def log_prob(self, codes: Tensor) -> Tensor:
+        """log base(colour), broadcast."""
+        channels = unpack(codes).unbind(-1)
+        errors: list[Tensor] = []
+        total = self.means.new_tensor(math.log1p(-WILD))
+        for index, value in enumerate(channels):
+            mean = self._mean(index, errors)
+            total = total + log_bin_mass(value, mean, self.log_scales[index])
+            errors.append(to_unit(value.to(mean.dtype)) - mean)
+        return torch.logaddexp(total, total.new_tensor(math.log(WILD) + LOG_UNIFORM))
+
+    def draw(self, generator: torch.Generator) -> Tensor:
+        noise = self.log_scales.exp() * logistic_noise(self.means, generator)
+        errors, channels = [], []
+        for index in range(3):
+            mean = self._mean(index, errors)
+            channels.append(to_bytes(mean + noise[index]))
+            errors.append(to_unit(channels[-1].to(mean.dtype)) - mean)
+        drawn, device = pack(torch.stack(channels, -1)), noise.device
+        uniform = torch.randint(2**24, drawn.shape, generator=generator, device=device).int()
+        wild = torch.rand(drawn.shape, generator=generator, device=device) < WILD
+        return uniform.where(wild, drawn)
+
+    def _mean(self, channel: int, errors: list[Tensor]) -> Tensor:
+        mean = self.means[channel]
+        for earlier, error in enumerate(errors):
+            mean = mean.addcmul(self.couplings[channel - 1 + earlier], error)
+        return mean
+
+
+class Tolerances(nn.Module):
+    """How far pixels stray from their stencil, pattern and ink. Colours run from 0 to 2."""
+
+    bare: Tensor  # [coverages] the logit that a pixel is ground
+    log_alpha: Tensor  # [coverages]
+    coverage: Tensor  # [coverages] log standard deviations, like the rest
+    shade: Tensor  # [shades]
+    ink: Tensor  # [inks]
+    rounding: Tensor  # []
+
+    def __init__(self, config: BindConfig) -> None:
+        super().__init__()
+        self.register_buffer("bare", torch.linspace(3.0, -12.0, config.coverages))
+        self.register_buffer("log_alpha", torch.full((config.coverages,), -7.0))
+        self.register_buffer("coverage", torch.full((config.coverages,), -3.0))
+        self.register_buffer("shade", torch.full((config.shades,), -4.0))
+        self.register_buffer("ink", torch.full((config.inks,), -3.0))
+        self.register_buffer("rounding", torch.tensor(-5.5))
+
+
+class Inks(nn.Module):
+    colours: Tensor  # [inks, 3] on [-1, 1]
+    shades: Tensor  # [shades] factors on an ink
+
+    def __init__(self, config: BindConfig) -> None:
+        super().__init__()
+        self.copies = config.ink_copies
+        self.register_buffer("colours", 2 * torch.rand(config.inks, 3) - 1)
+        self.register_buffer("shades", torch.linspace(1.0, 0.5, config.shades))
+        self.tolerances = Tolerances(config)
+
+    def law(self, ground: Tensor, step: Tensor, shade: Tensor, ink: Tensor) -> Law:
+        """For a packed ground and indices of coverage, shade and ink, of equal rank, broadcast."""
+        spread = self.tolerances
+        under = to_unit(unpack(ground).to(self.shades.dtype)).movedim(-1, 0) + 1
+        colour, factor = self.colours[ink].movedim(-1, 0) + 1, self.shades[shade]
+        coverage = step.to(under.dtype) / (len(spread.coverage) - 1)
+        contrast = factor * colour - under
+        by_coverage = spread.coverage[step].exp() * contrast
+        by_shade = spread.shade[shade].exp() * coverage * colour
+        own = (coverage * factor * spread.ink[ink].exp()).square() + (2 * spread.rounding).exp()
+
+        def shared(i: int, j: int) -> Tensor:
+            return by_coverage[i] * by_coverage[j] + by_shade[i] * by_shade[j]
+
+        # The covariance as L·D·Lᵀ: D has each channel's variance given those before it.
+        red = shared(0, 0) + own
+        g_r, b_r = shared(1, 0) / red, shared(2, 0) / red
+        green = torch.maximum(shared(1, 1) + own - g_r.square() * red, own)
+        b_g = (shared(2, 1) - g_r * b_r * red) / green
+        blue = torch.maximum(shared(2, 2) + own - b_r.square() * red - b_g.square() * green, own)
+        log_scales = torch.stack([red, green, blue]).log() / 2 + LOG_SCALE_PER_DEVIATION
+        return Law(under + coverage * contrast - 1, log_scales, torch.stack([g_r, b_r, b_g]))
+
+    def log_prob(self, codes: Tensor, real: Tensor, ground: Tensor) -> Tensor:
+        """log q of the first `real` [n, m] of inked pixels [n, m], on grounds [n].
+
+        Returns [n, m, coverages, shades, inks], and 0 for padding.
+        """
+        sizes = len(self.tolerances.coverage), len(self.shades), len(self.colours)
+        grid = torch.meshgrid([torch.arange(n, device=codes.device) for n in sizes], indexing="ij")
+        law = self.law(ground[:, None], *(index.reshape(1, -1) for index in grid))
+        # An object repeats its colours, so each distinct one is scored once.
+        leaf = torch.arange(len(codes), device=codes.device)[:, None]
+        distinct, which = (leaf << 24 | codes.where(real, 0)).unique(return_inverse=True)
+        own = Law(*(field.index_select(1, distinct >> 24) for field in law))
+        base = own.log_prob((distinct & 2**24 - 1)[:, None])
+        alpha = self.tolerances.log_alpha[grid[0].flatten()].exp()
+        total = (alpha * -law.log_prob(ground[:, None]).expm1())[:, None]
+        weight = alpha
+        if self.copies:
+            earlier = F.pad(F.embedding(which[:, :-1], base.exp()), (0, 0, 1, 0))
+            total = total + earlier.cumsum(1)
+            weight = alpha + (which[..., None] == which[:, None]).tril(-1).sum(2, keepdim=True)
+        scores = (F.embedding(which, base) + (weight / total).log()) * real[..., None]
+        return scores.unflatten(2, sizes)
+
+    def draw(
+        self, law: Law, step: Tensor, earlier: Tensor, ground: Tensor, generator: torch.Generator
+    ) -> Tensor:
+        """One inked pixel of each of n leaves, given its pixels so far [n, m]. Laws are [n, 1]."""
+        copyable = (earlier != ground[:, None]) & self.copies
+        weights = torch.cat(
+            [self.tolerances.log_alpha[step].exp(), law.log_prob(earlier).exp() * copyable], 1
+        )
+        colour = ground
+        # Drawing again whenever the ground comes up is what 1 − base(ground) accounts for.
+        while (again := colour == ground).any():
+            options = torch.cat([law.draw(generator), earlier], 1)
+            drawn = options.gather(1, torch.multinomial(weights, 1, generator=generator))[:, 0]
+            colour = drawn.where(again, colour)
+        return colour

@@ -1,0 +1,119 @@
+"""The binding model."""
+
+import math
+from collections.abc import Mapping
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sprig.errors import SprigError
+from sprig.grammar.banded import BandedGrammar
+from sprig.model.bind.config import BindConfig
+from sprig.model.bind.figures import Figures
+from sprig.model.bind.ground import Ground
+from sprig.model.bind.patches import Patches, interior, pack, unpack
+from sprig.model.bind.reader import CaptionReader, Reading
+from sprig.model.bind.rules import SlotRules
+from sprig.model.bind.smooth import Smooth
+from sprig.model.bind.symbols import get_inventory
+from sprig.model.bind.texels import FIRST_FIGURE, SMOOTH, BindTexels
+from sprig.model.inputs import checked_captions, checked_images
+from sprig.model.objective import Reduce
+from sprig.model.precision import network_precision
+from sprig.model.sprig import SprigModel
+
+# Flat, smooth, and a figure that no slot asked for. The last starts rare, so slots get the objects.
+BODY_LOGITS = (0.0, -8.0, -12.0)
+
+
+class BindModel(SprigModel):
+    config: BindConfig
+    exact_masking = False
+    prepare_images = 8192
+
+    def __init__(self, config: BindConfig) -> None:
+        super().__init__(config)
+        self.rules = SlotRules(config)
+        self.reader = CaptionReader(config, sum(self.rules.steering))
+        self.ground, self.smooth, self.figures = Ground(config), Smooth(), Figures(config)
+        self.body_logits = nn.Parameter(torch.tensor(BODY_LOGITS))
+        self.attribute_logits = nn.Parameter(torch.zeros(sum(self.figures.sizes)))
+        self.n_symbols = self.rules.steering[0]
+        self.n_texels = FIRST_FIGURE + math.prod(self.figures.sizes)
+
+    def condition(
+        self, emb: Tensor, emb_len: Tensor, bf16: bool = False
+    ) -> tuple[BandedGrammar, BindTexels]:
+        dtype = self.tau.dtype
+        with network_precision(emb.device, bf16):
+            read = Reading(*(part.to(dtype) for part in self.reader(emb.to(dtype), emb_len)))
+        # Row 0 is the stray figure, which hears no words.
+        logits = F.pad(read.attributes, (0, 0, 1, 0)) + self.attribute_logits
+        stencil, pattern, ink = (x.log_softmax(2) for x in logits.split(self.figures.sizes, 2))
+        figure = stencil[..., None, None] + (pattern[..., None] + ink[:, :, None])[:, :, None]
+        bodies = self.body_logits.new_full((logits.shape[1], 3), -torch.inf)
+        bodies[0], bodies[1:, FIRST_FIGURE] = self.body_logits.log_softmax(0), 0.0
+        plain = bodies[:, :FIRST_FIGURE].expand(len(emb), -1, -1)
+        texels = BindTexels(
+            self.lattice,
+            get_inventory(self.config, self.device),
+            self.ground,
+            self.smooth,
+            self.figures,
+            palettes=(read.grounds + self.ground.logits).log_softmax(2),
+            by_holder=torch.cat([plain, figure.flatten(2) + bodies[:, FIRST_FIGURE:]], 2),
+            when_small=self.body_logits[:FIRST_FIGURE].log_softmax(0),
+        )
+        return self.rules(read.steering, self.lattice), texels
+
+    def prepare(self, image: Tensor) -> None:
+        # scikit-learn takes a second to import, and only new runs need it.
+        from sprig.model.bind.fitting import fit_figures, fit_palette
+
+        image, device = checked_images(self.config, image).cpu(), self.device
+        self.cpu()
+        fit_palette(self.ground, image, self.config.grid)
+        fit_figures(self.figures, image, self.lattice)
+        self.to(device)
+
+    def loss(
+        self, batch: Mapping[str, Tensor], reduce: Reduce | None = None
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The plain negative log-likelihood, with no tempering and no hinges.
+
+        It is in nats per image: per subpixel, the gradients that bind would sink below Adam's ε.
+        """
+        if "pixel_weight" in batch:
+            raise SprigError("a bind model cannot weight pixels: set data.object_weight=1")
+        grammar, evidence = self._observe_batch(batch)
+        loss = -grammar.log_z(evidence.by_symbol()).mean().to(self.tau.dtype)
+        return loss, {"nll": loss.detach() / (3 * math.prod(self.config.canvas))}
+
+    def bytes_per_image(self) -> int:
+        lattice, (n_symbols, n_rules, _) = self.lattice, self.rules.steering
+        sweep = 8 * (n_rules + n_symbols) * (lattice.n_regions + 2 * lattice.n_classes)
+        figures = 4 * self.n_texels * (1 + self.config.slots) * lattice.leaf_shapes[-1].n_regions
+        return sweep + figures + 16 * lattice.n_cuts + 64 * lattice.n_leaves * n_symbols
+
+    def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
+        tables = [p for name, p in self.named_parameters() if not name.startswith("reader.")]
+        return {"tables": tables, "networks": list(self.reader.parameters())}
+
+    @torch.no_grad()
+    def slot_membership(self, emb: Tensor, emb_len: Tensor) -> Tensor:
+        """How much each token speaks for each slot, [B, L, slots]."""
+        emb, emb_len = self._here(*checked_captions(self.config, emb, emb_len))
+        return self.reader(emb.to(self.tau.dtype), emb_len).membership
+
+    @torch.no_grad()
+    def texel_pictures(self, emb: Tensor, emb_len: Tensor) -> Tensor:
+        """On a mid-grey ground. Only their probabilities depend on the caption."""
+        size, generator = (self.config.leaf, self.config.leaf), torch.Generator(self.device)
+        pictures = torch.full((self.n_texels, *size, 3), 128, dtype=torch.uint8, device=self.device)
+        pictures[SMOOTH] += self.smooth.draw(1, size, generator)[0]
+        codes = pack(pictures[FIRST_FIGURE:])
+        blank = Patches(codes, torch.zeros_like(codes, dtype=torch.bool), codes[:, 0, 0])
+        figure = torch.arange(len(codes), device=self.device)
+        interior(codes)[:] = self.figures.draw(figure, blank, generator, noisy=False)
+        return torch.cat([pictures[:FIRST_FIGURE], unpack(codes)])
