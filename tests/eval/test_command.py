@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 
 import pytest
 import torch
+from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from sprig.cli import build_app
@@ -18,6 +19,8 @@ from sprig.eval.suite import evaluate
 from sprig.model.build import build_model
 from sprig.model.export import export_model
 from tests.eval.conftest import PROBE_STEPS
+from tests.tasks.helpers import CHROMIUM
+from tests.tasks.helpers import tiny_model as tiny_model_of_kind
 
 TINY = sizes.Sizes(4, 2, 6, 8, 3, 2, 4, probe_steps=PROBE_STEPS, baseline_steps=4)
 PATHS = {"model": "model", "dataset": "data", "out": "out"}
@@ -47,7 +50,8 @@ class Page(HTMLParser):
 @pytest.fixture(scope="module", autouse=True)
 def tiny_sizes():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sizes.QUICK, "v0.1", TINY)
+        for kind in sizes.QUICK:
+            patch.setitem(sizes.QUICK, kind, TINY)
         yield
 
 
@@ -91,9 +95,18 @@ def test_every_gate_has_a_value_a_threshold_an_interval_and_a_status(metrics):
             assert gate["interval"][0] <= gate["value"] <= gate["interval"][1]
 
 
-def test_an_untrained_model_passes_no_strict_gate(metrics):
+def test_an_untrained_v01_model_passes_no_strict_gate(metrics):
     for strict in (metrics["strict"], metrics["controls"]["untrained"]["strict"]):
         assert [gate["status"] for gate in strict.values()] == ["FAIL"] * len(STRICT_GATES)
+
+
+def test_an_untrained_binding_model_passes_no_gate_on_samples_or_likelihoods(tmp_path):
+    """Its flat leaves find colour edges untaught, so it can pass the gate on cuts."""
+    metrics = evaluate(tiny_model_of_kind("bind", canvas=64), tmp_path, quick=True)
+    for strict in (metrics["strict"], metrics["controls"]["untrained"]["strict"]):
+        assert strict.keys() == STRICT_GATES.keys()
+        assert all(gate["value"] is not None for gate in strict.values())
+        assert {k for k, g in strict.items() if g["status"] != "FAIL"} <= {"f1_with_visible_cut"}
 
 
 def test_real_scenes_pass_every_strict_gate_and_the_fixed_grid_none(metrics):
@@ -130,6 +143,17 @@ def test_the_report_stands_alone_and_markup_stays_text(folder):
     sources = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
     assert len(sources) > 32 * 4
     assert all(source.startswith("data:image/png;base64,") for source in sources)
+
+
+@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
+def test_a_browser_shows_the_whole_report(folder):
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=CHROMIUM).new_page()
+        page.goto((folder / "out/report.html").as_uri())
+        assert page.inner_text("body").count(MARKUP) == 1 + 4
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        clipped = "tables => tables.map(table => table.scrollWidth > table.clientWidth)"
+        assert page.locator(".wide").evaluate_all(clipped) == [False, False]
 
 
 def test_a_second_run_replaces_the_first_with_the_same_numbers(folder, metrics):

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,10 +8,13 @@ from PIL import Image
 
 from sprig.model.build import build_model
 
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 COMMON = {"canvas": [32, 48], "encoder": "synthetic", "emb_dim": 16, "max_tokens": 12}
 SETTINGS = {
     "v0.1": {"symbols": 6, "rank": 3, "texels": 5, "width": 8, "heads": 2, "blocks": 1}
     | {"atlas_width": 8},
+    "bind": {"width": 8, "slots": 2, "palette": 3, "stencils": 2, "patterns": 2, "inks": 2}
+    | {"coverages": 3, "shades": 2},
 }
 
 

@@ -1,6 +1,5 @@
 import os
 import re
-import shutil
 import subprocess
 import sys
 from urllib.parse import urlsplit
@@ -15,9 +14,8 @@ from sprig.tasks.editing import recaption, redraw, region_rect
 from sprig.tasks.parsing import parse
 from sprig.tasks.sampling import sample_many
 from sprig.tasks.scoring import score
-from tests.tasks.helpers import blocks
+from tests.tasks.helpers import CHROMIUM, blocks
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 MARKUP = "<b id=injected>a ring"
 
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")

@@ -15,7 +15,7 @@ from sprig.model.checkpoint import read_checkpoint
 from sprig.model.export import export_model
 from tests import DATA
 from tests.tasks.damage import altered
-from tests.tasks.helpers import SETTINGS, blocks, tiny_model
+from tests.tasks.helpers import blocks, tiny_model
 from tests.train.damage import damaged, memory_cap
 
 CHECKPOINT = DATA / "train" / "checkpoint-v1.ckpt"
@@ -81,7 +81,7 @@ def test_what_the_release_format_cannot_hold_is_refused(sprig, exported):
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("kind", SETTINGS)
+@pytest.mark.parametrize("kind", ["v0.1"])
 def test_the_kept_exports_open_and_score_as_they_did(kind):
     folder = DATA / "tasks" / f"export-v1-{kind}"
     expected = float((folder / "log-likelihood.txt").read_text())
