@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import torch
 
 from benchmarks import runs
 
@@ -21,12 +22,13 @@ class Ended:
 
 
 class Run:
-    """A run folder of the tiny experiment, and real processes that train in it."""
+    """A run folder of one experiment, and real processes that train in it."""
 
-    def __init__(self, folder: Path, experiment="tiny"):
+    def __init__(self, folder: Path, experiment, settings):
         self.folder, self.dir = folder, folder / "run"
         self.folder.mkdir(exist_ok=True)
         self.base = [f"+experiment={experiment}", "trainer.accelerator=cpu", f"run_dir={self.dir}"]
+        self.base += settings
         self.numbers, self.outputs = itertools.count(), {}
 
     def start(self, *overrides, env=None):
@@ -60,6 +62,12 @@ class Run:
         """An override that adds a callback of faults.py."""
         pairs = "".join(f",{key}:{value!r}" for key, value in options.items())
         return f"+callbacks.{kind.lower()}={{_target_:tests.train.faults.{kind}{pairs}}}"
+
+    def spy(self) -> str:
+        return self.fault("Spy", folder=str(self.folder))
+
+    def spied(self, rank=0):
+        return torch.load(self.folder / f"spy-{rank}.pt")
 
     def hold(self, step) -> str:
         for file in [self.folder / "go", *self.folder.glob("held-*")]:
@@ -109,8 +117,8 @@ class Run:
 def new_run(tmp_path_factory):
     made = []
 
-    def make(experiment="tiny"):
-        made.append(Run(tmp_path_factory.mktemp("train"), experiment))
+    def make(experiment="tiny", *settings):
+        made.append(Run(tmp_path_factory.mktemp("train"), experiment, settings))
         return made[-1]
 
     yield make

@@ -21,12 +21,8 @@ SEEDED = settings(max_examples=40, derandomize=True, deadline=None, database=Non
 
 def test_main64_is_as_specified():
     run = load_settings(["+experiment=main64"])
-    assert [run.model[key] for key in ("symbols", "rank", "texels", "width")] == [
-        1024,
-        64,
-        256,
-        384,
-    ]
+    sizes = [run.model[key] for key in ("symbols", "rank", "texels", "width")]
+    assert sizes == [1024, 64, 256, 384]
     assert (run.data["batch_size"], run.data["empty_share"]) == (256, 0.1)
     assert (run.optim.lr_tables, run.optim.lr_networks) == (3e-4, 1e-4)
     assert (run.optim.warmup_steps, run.optim.decay_steps) == (2000, 250_000)

@@ -1,7 +1,6 @@
 """The experiments themselves, for a few steps each."""
 
 import pytest
-import torch
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -78,8 +77,8 @@ def test_the_clevr_fine_tune(new_run, unbroken, tmp_path):
     sprig("data", "clevr", CLEVR, "--out", tmp_path / "clevr", "--model", unbroken.dir)
     run = new_run("clevr_ft")
     given = [f"data.path={tmp_path / 'clevr'}", f"init_from={unbroken.dir}", "data.batch_size=10"]
-    run.train(*FEW, *given, run.fault("Spy", folder=str(run.folder)), "callbacks.grids=null")
-    for batch in torch.load(run.folder / "spy-0.pt")["batches"]:
+    run.train(*FEW, *given, run.spy(), "callbacks.grids=null")
+    for batch in run.spied()["batches"]:
         assert (batch["tier"] >= 0).sum() == 2
     assert run.rows()[1]["schedule/lr_tables"] == pytest.approx(0.3 * 3e-4 / 500)
     assert 0 < moved_from(run, unbroken) < 1e-4

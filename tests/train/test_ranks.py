@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -14,38 +13,11 @@ import torch
 from benchmarks.runs import unequal
 from sprig.model.checkpoint import checkpoints_by_step, read_weights
 from tests.train.conftest import PATIENCE, QUIET
+from tests.train.nodes import free_port, start_nodes, train_nodes
 
 BIN = Path(sys.executable).parent
 # Adam turns rounding into drift, so one process is compared over few steps: past a resurrection.
 SHORT = ["trainer.max_steps=7"]
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return str(probe.getsockname()[1])
-
-
-def start_nodes(run, *overrides, env=None):
-    """Two SLURM nodes of one task each."""
-    job = {
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": free_port(),
-        "SLURM_JOB_ID": "4242",
-        "SLURM_JOB_NAME": "sprig",
-        "SLURM_NTASKS": "2",
-        "SLURM_NNODES": "2",
-        "SLURM_NTASKS_PER_NODE": "1",
-        "SLURM_LOCALID": "0",
-    }
-    tasks = [job | {"SLURM_PROCID": rank, "SLURM_NODEID": rank} | (env or {}) for rank in "01"]
-    return [run.start("trainer.num_nodes=2", *overrides, env=task) for task in tasks]
-
-
-def train_nodes(run, *overrides):
-    ended = [run.wait(process) for process in start_nodes(run, *overrides)]
-    assert [rank.status for rank in ended] == [0, 0], ended
-    return ended
 
 
 @contextmanager
@@ -60,20 +32,16 @@ def command(*words):
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def spied(run, rank):
-    return torch.load(run.folder / f"spy-{rank}.pt")
-
-
 @pytest.fixture(scope="module")
 def two_ranks(new_run):
     run = new_run()
-    train_nodes(run, run.fault("Spy", folder=str(run.folder)))
+    train_nodes(run, run.spy())
     return run
 
 
 def test_the_ranks_stay_identical(two_ranks):
     assert sum(row.get("health/revived_texels", 0) for row in two_ranks.rows()) > 0
-    first, second = spied(two_ranks, 0), spied(two_ranks, 1)
+    first, second = two_ranks.spied(0), two_ranks.spied(1)
     assert first["model"]["eta"] > 0
     assert unequal(first["model"], second["model"]) == []
     assert unequal(first["ema"], second["ema"]) == []
@@ -81,11 +49,11 @@ def test_the_ranks_stay_identical(two_ranks):
 
 def test_two_ranks_match_one_process_on_the_same_global_batch(new_run):
     one, two = new_run(), new_run()
-    one.train(one.fault("Spy", folder=str(one.folder)), *SHORT)
-    _, second = train_nodes(two, two.fault("Spy", folder=str(two.folder)), *SHORT)
+    one.train(one.spy(), *SHORT)
+    _, second = train_nodes(two, two.spy(), *SHORT)
     assert "step" not in second.output
-    halves = zip(spied(two, 0)["batches"], spied(two, 1)["batches"], strict=True)
-    for whole, parts in zip(spied(one, 0)["batches"], halves, strict=True):
+    halves = zip(two.spied(0)["batches"], two.spied(1)["batches"], strict=True)
+    for whole, parts in zip(one.spied(0)["batches"], halves, strict=True):
         assert not set(parts[0]["idx"].tolist()) & set(parts[1]["idx"].tolist())
         assert torch.equal(whole["image"], torch.cat([part["image"] for part in parts]))
     assert max(row.get("train/texel_hinge", 0) for row in one.rows()) > 0
@@ -150,7 +118,7 @@ def test_slurm_requeues_once_after_saving(run, two_ranks):
 
 
 def test_a_nan_on_one_rank_skips_the_step_on_both(run):
-    spy = run.fault("Spy", folder=str(run.folder))
+    spy = run.spy()
     first, _ = train_nodes(run, run.fault("Poison", steps=[2], rank=1), spy, "trainer.max_steps=3")
     assert "Step 2 was skipped" in first.output
-    assert unequal(spied(run, 0)["model"], spied(run, 1)["model"]) == []
+    assert unequal(run.spied(0)["model"], run.spied(1)["model"]) == []

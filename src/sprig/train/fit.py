@@ -40,6 +40,8 @@ def build_run(settings: RunSettings, resume: Resume | None = None) -> SprigModul
         max_tokens=config.max_tokens,
         seed=settings.seed,
     )
+    if data.settings.object_weight != 1 and config.kind != "v0.1":
+        raise SprigError(f"data.object_weight is for v0.1 models, not a {config.kind} model")
     data.start_step = 0 if resume is None else resume.step
     return SprigModule(model, data, settings)
 
@@ -90,7 +92,7 @@ def _fit(trainer: Trainer, settings: RunSettings, cleanup: ExitStack) -> None:
         log.info("Resuming at step %d from %s", resume.step, resume.path)
     else:
         log.info("Starting at step 0 in %s", run_dir)
-        if settings.init_from is None and run.model.prepare_images:
+        if trainer.is_global_zero and settings.init_from is None and run.model.prepare_images:
             run.model.prepare(run.data.images(run.model.prepare_images))
 
     checkpoints.listen(trainer)

@@ -68,6 +68,10 @@ class SprigModule(LightningModule):
 
     def on_fit_start(self) -> None:
         self.recent = {name: value.to(self.device) for name, value in self.recent.items()}
+        if self.trainer.world_size > 1:
+            # Only the first rank has run `prepare`, and DDP shares only its parameters.
+            for buffer in self.model.buffers():
+                torch.distributed.broadcast(buffer, 0)
 
     def on_train_start(self) -> None:
         self.idle_since = perf_counter()
