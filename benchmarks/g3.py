@@ -70,7 +70,8 @@ def run_checks(extra: list[str], scratch: Path) -> list[tuple[bool | None, str]]
         ),
         (
             wait <= MAX_LOADER_WAIT,
-            f"the loader takes {wait:.1%} of the time (at most {MAX_LOADER_WAIT:.0%} wanted)",
+            f"the loader takes {wait:.1%} of the time (at most {MAX_LOADER_WAIT:.0%} wanted; "
+            "data.pool=N makes and embeds N scenes beforehand)",
         ),
         (
             resumed and steps == sorted(set(steps)) and steps[-1] == last,

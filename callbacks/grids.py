@@ -60,7 +60,7 @@ class Grids(StepCallback):
     """
 
     every: PositiveInt = 5000
-    prompts: tuple[str, ...] = Field(PROMPT_BANK, min_length=1)
+    prompts: tuple[str, ...] | None = Field(None, min_length=1)
     prompt: str = "a red circle to the left of a blue square"
 
     @torch.no_grad()
@@ -69,7 +69,7 @@ class Grids(StepCallback):
             return
         model = reported_model(trainer, run)
         run.pictures.update(
-            prompts=prompt_grid(model, self.prompts),
+            prompts=prompt_grid(model, self.prompts or PROMPT_BANK),
             layout_material=layout_material_grid(model, self.prompt),
             parses=parse_grid(model, next(run.validation_batches())),
             atlas=atlas_grid(model, self.prompt),

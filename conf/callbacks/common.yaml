@@ -15,5 +15,7 @@ validation:
 grids:
   _target_: sprig.callbacks.grids.Grids
   every: 5000
+  prompts: null  # a list of your own; null: the prompt bank
+  prompt: a red circle to the left of a blue square  # for layout × material and the atlas
 progress:
   _target_: sprig.callbacks.progress.ProgressBar

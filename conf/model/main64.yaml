@@ -10,3 +10,5 @@ rank: 64
 texels: 256
 width: 384
 heads: 6
+blocks: 4
+atlas_width: 256
