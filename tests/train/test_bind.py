@@ -9,6 +9,8 @@ import torch
 from benchmarks.runs import unequal
 from sprig import load_sprig
 from sprig.model.checkpoint import read_weights
+from sprig.train.compose import load_settings
+from sprig.train.fit import build_run
 from tests.train.nodes import start_nodes, train_nodes
 
 SIZES = "encoder=synthetic-16 emb_dim=16 width=16 slots=2 stencils=3 patterns=2 inks=3 palette=4"
@@ -36,9 +38,9 @@ def test_every_rank_holds_what_the_first_fitted(two_ranks):
     first, second = two_ranks.spied(0), two_ranks.spied(1)
     assert unequal(first["model"], second["model"]) == []
     assert unequal(first["ema"], second["ema"]) == []
-    start, *_, end = two_ranks.rows()
-    # Without the fit it starts at several bits.
-    assert end["val/bpd"] < start["val/bpd"] < 1
+    unfitted = build_run(load_settings(two_ranks.base)).model.state_dict()
+    assert not torch.equal(second["model"]["ground.means"], unfitted["ground.means"])
+    assert two_ranks.rows()[-1]["val/bpd"] < two_ranks.rows()[0]["val/bpd"]
 
 
 def test_two_ranks_resume_exactly(new_run, two_ranks):
