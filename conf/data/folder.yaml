@@ -3,5 +3,5 @@ defaults:
   - scenes
   - _self_
 
-path: ???
+path: ""  # must be given; Hydra would merge "???" into the null that means generated scenes
 curriculum: null

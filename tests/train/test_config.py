@@ -16,6 +16,7 @@ from tests.train.damage import damaged, memory_cap
 TINY = (files("sprig.conf") / "experiment" / "tiny.yaml").read_bytes()
 KEYS = sorted(flatten(load_settings(["+experiment=tiny"]).model_dump()))
 ODD_VALUES = "null -1 0 0.5 1e30 1000000000000 inf true x [] [[1]] {a:1} ??? ${seed} ${no} ' é"
+ON_DATASETS = ("folder", "finetune", "clevr_ft")
 SEEDED = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
 
@@ -32,8 +33,24 @@ def test_main64_is_as_specified():
 
 @pytest.mark.parametrize("name", experiment_names())
 def test_every_experiment_composes_under_its_own_name(name):
-    extra = ["data.path=pictures"] if name in ("folder", "finetune", "clevr_ft") else []
+    extra = ["data.path=pictures"] if name in ON_DATASETS else []
     assert load_settings([f"+experiment={name}", *extra]).run_dir.name == name
+
+
+@pytest.mark.parametrize("name", ON_DATASETS)
+def test_a_missing_dataset_does_not_mean_generated_scenes(name):
+    with pytest.raises(SprigError, match=r"give data\.path"):
+        load_settings([f"+experiment={name}"])
+
+
+def test_an_experiment_of_the_users_own(tmp_path):
+    (tmp_path / "experiment").mkdir()
+    text = "# @package _global_\ndefaults: [smoke, _self_]\nname: mine\nmodel:\n  texels: 64\n"
+    (tmp_path / "experiment" / "mine.yaml").write_text(text)
+    model = load_settings(["+experiment=mine"], tmp_path).model
+    assert (model["texels"], model["symbols"]) == (64, 128)
+    with pytest.raises(SprigError, match="no such folder"):
+        load_settings(["+experiment=smoke"], tmp_path / "typo")
 
 
 def test_the_saved_config_is_the_resolved_one(unbroken):

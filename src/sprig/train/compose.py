@@ -35,6 +35,8 @@ def load_settings(overrides: Sequence[str], config_dir: Path | None = None) -> R
     """`config_dir` adds a folder of the user's own groups, such as `experiment/mine.yaml`."""
     overrides = [_quote_path(override) for override in overrides]
     if config_dir is not None:
+        if not config_dir.is_dir():
+            raise SprigError(f"--config-dir {config_dir}: no such folder")
         overrides.append(f"hydra.searchpath=[{_quoted(f'file://{config_dir.resolve()}')}]")
     try:
         values = _compose(overrides)
@@ -52,7 +54,10 @@ def load_settings(overrides: Sequence[str], config_dir: Path | None = None) -> R
         RecursionError,
     ) as error:
         raise SprigError(_explain(error, overrides)) from error
-    return validated(RunSettings, values)
+    settings = validated(RunSettings, values)
+    if settings.data.get("path") == "":
+        raise SprigError("give data.path=DATASET, a folder that `sprig data` wrote")
+    return settings
 
 
 def _compose(overrides: Sequence[str]) -> dict[str, Any]:

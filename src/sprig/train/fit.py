@@ -113,5 +113,6 @@ def _check_batch_size(run: SprigModule, trainer: Trainer) -> None:
     require_memory(
         COPIES_OF_WEIGHTS * weights + images * per_image,
         trainer.strategy.root_device,
-        f"raise trainer.accumulate_grad_batches: a training pass of {images} images",
+        "lower data.batch_size or raise trainer.accumulate_grad_batches: "
+        f"a training pass of {images} images",
     )

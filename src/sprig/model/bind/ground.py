@@ -21,7 +21,7 @@ from sprig.kernels.semiring import log_sum
 from sprig.lattice import Lattice
 from sprig.model.bind.config import BindConfig
 from sprig.model.bind.patches import pack, unpack
-from sprig.model.bind.symbols import State
+from sprig.model.bind.symbols import PALETTES, State
 from sprig.model.pixels import logistic_noise, to_bytes
 
 CORNERS = 4
@@ -52,8 +52,13 @@ class Ground(nn.Module):
         self.copies = config.ground_copies
         self.register_buffer("means", 2 * torch.rand(config.palette, 3) - 1)
         self.register_buffer("log_scales", torch.full((config.palette, 3), -2.0))
-        self.logits = nn.Parameter(torch.zeros(len(State), config.palette + 1))
+        self.logits = nn.Parameter(torch.zeros(PALETTES, config.palette + 1))
         self.log_alpha = nn.Parameter(torch.full((len(State), CORNERS + 1), -12.0))
+
+    def weights(self, votes: Tensor) -> Tensor:
+        """A caption's logits [B, PALETTES, Q + 1] -> log-weights [B, states, Q + 1]."""
+        weights = (votes + self.logits).log_softmax(2)
+        return torch.cat([weights, weights[:, State.OPEN, None]], 1)
 
     def log_prob(self, colours: Tensor, corners: Tensor, turn: Tensor, weights: Tensor) -> Tensor:
         """float64 [B, n, states] for colours [B, n] with turns [n], under log-weights per state."""

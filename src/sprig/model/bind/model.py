@@ -61,7 +61,7 @@ class BindModel(SprigModel):
             self.ground,
             self.smooth,
             self.figures,
-            palettes=(read.grounds + self.ground.logits).log_softmax(2),
+            palettes=self.ground.weights(read.grounds),
             by_holder=torch.cat([plain, figure.flatten(2) + bodies[:, FIRST_FIGURE:]], 2),
             when_small=self.body_logits[:FIRST_FIGURE].log_softmax(0),
         )
@@ -97,8 +97,10 @@ class BindModel(SprigModel):
         return sweep + figures + 16 * lattice.n_cuts + 64 * lattice.n_leaves * n_symbols
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
-        tables = [p for name, p in self.named_parameters() if not name.startswith("reader.")]
-        return {"tables": tables, "networks": list(self.reader.parameters())}
+        """Networks are the caption reader's layers."""
+        networks = [p for layer in self.reader.children() for p in layer.parameters()]
+        ids = set(map(id, networks))
+        return {"tables": [p for p in self.parameters() if id(p) not in ids], "networks": networks}
 
     @torch.no_grad()
     def slot_membership(self, emb: Tensor, emb_len: Tensor) -> Tensor:

@@ -7,9 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sprig.model.bind.config import BindConfig
-from sprig.model.bind.symbols import State
+from sprig.model.bind.symbols import PALETTES
 
 WINDOW = 5
+ATTRIBUTES = 3  # stencil, pattern and ink
 # About one token in eight opens a new slot, before any training.
 BOUNDARY_BIAS = -2.0
 
@@ -18,7 +19,7 @@ class Reading(NamedTuple):
     """Logits for B captions."""
 
     attributes: Tensor  # [B, slots, stencils + patterns + inks]
-    grounds: Tensor  # [B, states, palette + 1]
+    grounds: Tensor  # [B, palettes, palette + 1]
     steering: Tensor  # [B, n] for the root's rules
     membership: Tensor  # [B, L, slots] each token's weight in each slot; not a logit
 
@@ -45,17 +46,27 @@ class CaptionReader(nn.Module):
         self.blocks = nn.ModuleList(_Block(width) for _ in range(2))
         self.norm = nn.LayerNorm(width)
         self.assign = nn.Linear(width, 1 if config.anchored_slots else config.slots)
-        self.attributes = nn.Linear(width, config.stencils + config.patterns + config.inks, False)
-        self.grounds = nn.Linear(width, len(State) * (config.palette + 1), False)
+        # A token's votes come from its own embedding. Its context only says what they are for.
+        self.topics = (
+            config.stencils,
+            config.patterns,
+            config.inks,
+            *[config.palette + 1] * PALETTES,
+        )
+        self.votes = nn.Linear(config.emb_dim, sum(self.topics), False)
+        self.topic = nn.Linear(width, len(self.topics) + 1)
+        # What silence means: a slot with a shape word and no texture word is probably plain.
+        self.defaults = nn.Parameter(torch.zeros(ATTRIBUTES, sum(self.topics[:ATTRIBUTES])))
         self.cues = nn.Linear(width, width)
         self.steering = nn.Linear(width, n_steering)
-        for head in (self.assign, self.attributes, self.grounds, self.steering):
+        for head in (self.assign, self.votes, self.topic, self.steering):
             for parameter in head.parameters():
                 nn.init.normal_(parameter, std=0.003)
 
     def forward(self, emb: Tensor, emb_len: Tensor) -> Reading:
         real = (torch.arange(emb.shape[1], device=emb.device) < emb_len[:, None])[..., None]
-        tokens = self.project(F.layer_norm(emb.where(real, 0.0), emb.shape[2:]))
+        words = F.layer_norm(emb.where(real, 0.0), emb.shape[2:])
+        tokens = self.project(words)
         for block in self.blocks:
             tokens = block(tokens, real)
         tokens = self.norm(tokens) * real
@@ -64,9 +75,13 @@ class CaptionReader(nn.Module):
             membership = count_boundaries((logits + BOUNDARY_BIAS).sigmoid(), self.config.slots)
         else:
             membership = logits.softmax(2)
+        shares = self.topic(tokens).softmax(2)[..., 1:] * real
+        ballots = self.votes(words).split(self.topics, 2)
+        votes = [share * ballot for share, ballot in zip(shares.split(1, 2), ballots, strict=True)]
+        mentioned = (membership.mT @ shares[..., :ATTRIBUTES]).tanh()
         return Reading(
-            membership.mT @ self.attributes(tokens),
-            self.grounds(tokens.sum(1)).unflatten(1, (len(State), -1)),
+            membership.mT @ torch.cat(votes[:ATTRIBUTES], 2) + mentioned @ self.defaults,
+            torch.stack(votes[ATTRIBUTES:], 2).sum(1),
             self.steering((self.cues(tokens).relu() * real).amax(1)),
             membership * real,
         )

@@ -21,8 +21,12 @@ class State(IntEnum):
     OPEN = 0
     FIRST_ZONE = 1  # the root may split into two zones, each with its own ground
     SECOND_ZONE = 2
-    ENCLOSURE = 3  # one slot, from which strips of its own ground or of wall are cut
-    WALL = 4
+    WALL = 3
+    ENCLOSURE = 4  # one slot, from which strips of open ground or of wall are cut
+
+
+PALETTES = len(State) - 1
+"""Each state has its own weights on the palette, but an enclosure shares those of open ground."""
 
 
 class Symbol(NamedTuple):

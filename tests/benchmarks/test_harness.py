@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+
+from benchmarks import all as bench
+from benchmarks import gpu_check, gpu_steps, markdown
+from benchmarks.timing import Row
+from benchmarks.workloads import MODELS, new_model
+from sprig.model.build import model_outline
+from sprig.train.compose import load_settings
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_the_timed_models_are_the_experiments(name):
+    settings, timed = load_settings([f"+experiment={name}"]), new_model(name, "cpu")
+    config = model_outline(settings.model).config
+    assert replace(timed.config, encoder=config.encoder) == config
+    assert vars(timed.objective) == settings.objective.model_dump()
+
+
+def test_the_page_shows_its_results_file():
+    document = json.loads((ROOT / "docs/performance/cpu.json").read_bytes())
+    results = {name: [Row(**row) for row in rows] for name, rows in document["sections"].items()}
+    assert set(results) == set(bench.SECTIONS)
+    page = markdown.PAGE.read_text(encoding="utf-8")
+    for name, block in bench.blocks(results, document["machine"]).items():
+        assert f"<!-- {name} -->\n{block}\n<!-- end -->" in page
+
+
+def test_a_section_joins_the_earlier_ones_and_a_miss_is_shown(tmp_path, monkeypatch, capsys):
+    steps = [("main64", "ours", 1), ("main64", "baseline", 11), ("smoke", "ours", 1)]
+    made = {
+        "kernels": [
+            Row(name, "step", 2, [seconds] * 2, path)
+            for name, path, seconds in [*steps, ("smoke", "baseline", 21)]
+        ],
+        "commands": [Row("sprig --help", start, 1, [0.1]) for start in ("cold", "warm")],
+    }
+    monkeypatch.setattr(bench, "run_section", made.get)
+    monkeypatch.setattr(bench, "DEVICE", torch.device("cpu"))
+    for section in made:
+        bench.main([section, "--out", str(tmp_path)])
+    lines = [line.split("|") for line in capsys.readouterr().out.splitlines()]
+    met = [(cells[2].strip(), cells[5].strip()) for cells in lines if "Training" in str(cells)]
+    assert met == [("11× the baseline", "no"), ("21× the baseline", "yes")]
+    assert list(json.loads((tmp_path / "cpu.json").read_bytes())["sections"]) == list(made)
+
+
+def test_gpu_check_without_a_gpu_says_so(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(SystemExit, match=r"^gpu-check needs a CUDA GPU[^\n]*$"):
+        gpu_check.main()
+
+
+@pytest.mark.parametrize(
+    ("code", "seconds", "verdict"),
+    [("pass", 60, "PASS"), ("1 / 0", 60, "FAIL"), ("while True: pass", 0.1, "OUT OF TIME")],
+)
+def test_a_stage_gets_its_verdict(code, seconds, verdict):
+    assert gpu_check.run_stage(("-c", code), seconds) == verdict
+
+
+def test_the_training_stage_learns():
+    assert gpu_steps.learns("smoke", size=1, steps=3)
+
+
+def test_gpu_check_imports_without_the_trainers_packages():
+    absent = ("hydra", "omegaconf", "wandb", "pydantic", "transformers", "lightning", "typer")
+    modules = [
+        *("benchmarks.gpu_check", "benchmarks.gpu_steps", "benchmarks.all"),
+        *(f"benchmarks.sections.{name}" for name in gpu_check.SECTIONS),
+        *("tests.conftest", "tests.kernels.cases", "tests.model.test_reference"),
+    ]
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import {', '.join(modules)}"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
