@@ -1,4 +1,4 @@
-"""Markdown tables, and the marked places that they fill on the performance page."""
+"""Markdown tables, and the marked places that they fill in the docs."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence

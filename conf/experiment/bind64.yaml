@@ -17,14 +17,14 @@ objective:
   symbol_hinge: 0.0
 optim:
   lr_tables: 5.0e-2
-  lr_networks: 1.0e-3
+  lr_networks: 2.0e-3
   betas: [0.9, 0.98]
   clip_norm: 20.0
   warmup_steps: 50
-  decay_steps: 3000
+  decay_steps: 2000
   final_share: 0.03
 trainer:
-  max_steps: 3000
+  max_steps: 2000
   log_every_n_steps: 25
 checkpoint:
   every: 250

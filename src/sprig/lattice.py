@@ -148,7 +148,7 @@ def check_geometry(canvas: tuple[int, int], grid: int, leaf: int) -> None:
 
 def _shapes(rows: int, columns: int, leaf_cells: int) -> list[Shape]:
     sizes = product(range(1, rows + 1), range(1, columns + 1))
-    shapes = []
+    shapes: list[Shape] = []
     region = cut_class = cut = 0
     for h, w in sorted(sizes, key=lambda size: (max(size) > leaf_cells, sum(size), size)):
         count, fan = (rows - h + 1) * (columns - w + 1), h + w - 2

@@ -50,7 +50,8 @@ class ModelConfig:
         known = [setting.name for setting in fields(cls)]
         if unknown := [f"model.{key}" for key in values if key not in (*known, "kind")]:
             raise SprigError(
-                f"unknown config key {', '.join(unknown)}; a {cls.kind} model has {', '.join(known)}"
+                f"unknown config key {', '.join(unknown)}; "
+                f"a {cls.kind} model has {', '.join(known)}"
             )
         return cls(**{key: value for key, value in values.items() if key != "kind"})
 

@@ -22,7 +22,7 @@ def _autocast(device: torch.device, bf16: bool) -> AbstractContextManager[object
 @contextmanager
 def network_precision(device: torch.device, bf16: bool) -> Iterator[None]:
     """bf16 if it is asked for and quicker, else true float32: cuDNN would round to TF32."""
-    convolutions = torch.backends.cudnn.conv
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
     before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
     try:
         with _autocast(device, bf16):

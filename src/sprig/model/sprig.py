@@ -218,9 +218,14 @@ class SprigModel(nn.Module, ABC):
     def _observe_batch(self, batch: Mapping[str, Tensor]) -> tuple[Grammar, Evidence]:
         image = checked_images(self.config, batch["image"]).to(self.device)
         captions = checked_captions(self.config, batch["emb"], batch["emb_len"], len(image))
-        grammar, texels = self.condition(*self._here(*captions), self.objective.bf16_networks)
+        captions = self._for_training(*self._here(*captions))
+        grammar, texels = self.condition(*captions, self.objective.bf16_networks)
         weights = batch["pixel_weight"].to(self.tau) if "pixel_weight" in batch else None
         return grammar, texels.observe(image, weights, self.eta)
+
+    def _for_training(self, emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor]:
+        """The captions as `loss` reads them. A model may add noise here."""
+        return emb, emb_len
 
     def _counts(
         self, image: Tensor, emb: Tensor, emb_len: Tensor, visible: Tensor | None

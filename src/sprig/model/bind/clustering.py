@@ -23,7 +23,7 @@ class Glimpses(NamedTuple):
 
     values: Tensor  # [n, P]
     weights: Tensor  # [n, P]
-    index: Tensor  # [n, V, P] into a flattened map
+    entries: Tensor  # [n, V, P] into a flattened map
     side: int  # of a map
 
 

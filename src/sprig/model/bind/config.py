@@ -24,6 +24,7 @@ class BindConfig(ModelConfig):
     inks: int = size(10, 64)
     coverages: int = size(9, 65, least=2)
     shades: int = size(6, 32)
+    strangers: int = size(4, 32, least=0)
 
     anchored_slots: bool = True
     shape_gates: bool = True

@@ -107,7 +107,7 @@ class Figures(nn.Module):
         return F.pad(F.logsigmoid(torch.stack([logits, -logits])), (0, 0, 0, 1))
 
     def _placed(self, leaves: Patches) -> tuple[Tensor, Tensor, Tensor]:
-        """Each possible (leaf, placement), and log p(place, pixels) by fill: [., patterns · inks]."""
+        """The m possible (leaf, placement), and log p(place, pixels): [m, patterns · inks]."""
         placements = self.stencils.placements
         inked, visible = interior(leaves.inked).flatten(1), interior(leaves.visible).flatten(1)
         clashes = torch.cat([inked, visible & ~inked], 1).float() @ placements.clashes.T

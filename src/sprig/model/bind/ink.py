@@ -45,7 +45,8 @@ class Law(NamedTuple):
 
     def draw(self, generator: torch.Generator) -> Tensor:
         noise = self.log_scales.exp() * logistic_noise(self.means, generator)
-        errors, channels = [], []
+        errors: list[Tensor] = []
+        channels = []
         for index in range(3):
             mean = self._mean(index, errors)
             channels.append(to_bytes(mean + noise[index]))

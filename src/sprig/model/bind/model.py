@@ -16,6 +16,7 @@ from sprig.model.bind.patches import Patches, interior, pack, unpack
 from sprig.model.bind.reader import CaptionReader, Reading
 from sprig.model.bind.rules import SlotRules
 from sprig.model.bind.smooth import Smooth
+from sprig.model.bind.strangers import with_strangers
 from sprig.model.bind.symbols import get_inventory
 from sprig.model.bind.texels import FIRST_FIGURE, SMOOTH, BindTexels
 from sprig.model.inputs import checked_captions, checked_images
@@ -80,7 +81,7 @@ class BindModel(SprigModel):
     def loss(
         self, batch: Mapping[str, Tensor], reduce: Reduce | None = None
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The plain negative log-likelihood, with no tempering and no hinges.
+        """The negative log-likelihood under noisy captions, with no tempering and no hinges.
 
         It is in nats per image: per subpixel, the gradients that bind would sink below Adam's ε.
         """
@@ -89,6 +90,11 @@ class BindModel(SprigModel):
         grammar, evidence = self._observe_batch(batch)
         loss = -grammar.log_z(evidence.by_symbol()).mean().to(self.tau.dtype)
         return loss, {"nll": loss.detach() / (3 * math.prod(self.config.canvas))}
+
+    def _for_training(self, emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.config.strangers:
+            return emb, emb_len
+        return with_strangers(emb.to(self.tau.dtype), emb_len, self.config.strangers)
 
     def bytes_per_image(self) -> int:
         lattice, (n_symbols, n_rules, _) = self.lattice, self.rules.steering

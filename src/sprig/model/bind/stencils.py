@@ -66,7 +66,7 @@ class Stencils(nn.Module):
     def placements(self) -> Placements:
         """Kept until the buffers change, whatever changes them."""
         now = self.maps, self.places
-        if self._cached is None or not all(map(_same, now, self._cached)):
+        if self._cached is None or not all(map(_same, now, self._cached[:2])):
             self._cached = now[0].clone(), now[1].clone(), self._place()
         return self._cached[2]
 

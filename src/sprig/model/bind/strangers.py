@@ -3,11 +3,13 @@
 import torch
 from torch import Tensor
 
+HALF_VARIANCE = 0.5**0.5
 
-def with_strangers(emb: Tensor, emb_len: Tensor, most: int, noise: float) -> tuple[Tensor, Tensor]:
+
+def with_strangers(emb: Tensor, emb_len: Tensor, most: int) -> tuple[Tensor, Tensor]:
     """Put up to `most` random vectors before each caption and before its end token; blur them all.
 
-    Half of the captions stay as they are. `noise` is relative to the tokens' own spread.
+    Half of the captions stay as they are. [B, L, D] and [B] -> [B, L + 2 · most, D] and [B].
     """
     count, length, _ = emb.shape
     device = emb.device
@@ -23,8 +25,7 @@ def with_strangers(emb: Tensor, emb_len: Tensor, most: int, noise: float) -> tup
     kept = emb.take_along_dim(place.clamp(min=0).minimum(last)[..., None], 1)
     # Like an unknown word, a stranger is a little like every known one, and partly like none.
     blend = torch.randn(*place.shape, len(centred), device=device) @ centred / real.sum().sqrt()
-    tokens = (mean + blend * 0.7).where(is_stranger[..., None], kept)
-    blur = noise * torch.rand(count, 1, device=device) * chosen + 0.7 * is_stranger
-    return tokens + blur[..., None] * spread * torch.randn_like(tokens), emb_len + (before + after)[
-        :, 0
-    ]
+    tokens = (mean + HALF_VARIANCE * blend).where(is_stranger[..., None], kept)
+    blur = torch.rand(count, 1, device=device) * chosen + HALF_VARIANCE * is_stranger
+    noise = blur[..., None] * spread * torch.randn_like(tokens)
+    return tokens + noise, emb_len + (before + after)[:, 0]

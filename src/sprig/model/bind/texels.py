@@ -141,7 +141,7 @@ class BindTexels(Texels):
     def _bodies(
         self, texels: Tensor, given: Patches, drawn: Tensor, generator: torch.Generator, noisy: bool
     ) -> Tensor:
-        """Packed leaves [n, h, w]. A leaf with a visible pixel keeps its ground, not the `drawn`."""
+        """Packed leaves [n, h, w]. One with a visible pixel keeps its ground, not the `drawn`."""
         seen = given.visible.flatten(1).any(1)
         given = given._replace(ground=given.ground.where(seen, drawn))
         codes = given.ground[:, None, None].expand_as(given.codes).clone()
