@@ -38,6 +38,7 @@ def read_all(root):
 def test_the_command_writes_the_v01_layout(sprig_data, tmp_path, small_chunks):
     result = sprig_data("scenes", "--out", tmp_path, "--train", 20, "--encoder", "synthetic-8")
     assert "20 train, 2 val, 2 test, 2 parse_eval, 2 val_fast" in result.stdout
+    assert "train: 16 of 20" in result.stderr
     scenes, encoder = [split_scene(0, "train", i) for i in range(20)], get_encoder("synthetic-8")
     files = contents(tmp_path)
     assert files["t5/null.f16"] == encoder([""])[0].numpy().tobytes()

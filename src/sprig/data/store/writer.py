@@ -149,7 +149,10 @@ def _write_split(
     pieces = [span[i : i + step] for span in spans for i in range(0, len(span), step)]
     made = in_workers(_Maker(plan), pieces, workers)
     console = Console(stderr=True)
-    for span in track(spans, name, console=console, transient=True, disable=len(spans) < 2):
+    long, live = len(spans) > 1, console.is_terminal
+    for span in track(spans, name, console=console, transient=True, disable=not (long and live)):
+        if long and not live:  # a log file shows no bar
+            console.out(f"Writing {root / name}: {span.start:,} of {plan.size:,}", highlight=False)
         results = [result for _ in range(0, len(span), step) for result in next(made)]
         rows = [result for result in results if isinstance(result, _Row)]
         for file, data in _encode(rows, encoder, progress):
