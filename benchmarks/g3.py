@@ -1,7 +1,7 @@
 """Gate G3: is this machine ready for a long run? Speed, loader wait, kill and resume, pictures.
 
-With a CUDA GPU it trains main64 at batch 256. Without one it trains the smoke model, and the
-speed is reported but not judged. Arguments are further overrides for `sprig-train`.
+With a CUDA GPU it trains main64 at batch 256. Without one it trains the smoke model on a pool of
+scenes, and the speed is reported but not judged. Arguments are further overrides for `sprig-train`.
 """
 
 import os
@@ -21,6 +21,9 @@ from sprig.train.logbook import read_scalars
 MIN_STEPS_PER_S, MAX_LOADER_WAIT = 2.0, 0.05
 PICTURES = {"prompts", "layout_material", "parses", "atlas"}
 ROWS = 12
+GPU_RUN = ["+experiment=main64"]
+# A CPU has no idle cores on which to encode captions during a step, so they are encoded beforehand.
+CPU_RUN = ["+experiment=smoke", "data.pool=512"]
 
 
 def kill_and_resume(overrides: list[str], run_dir: Path, output: Path) -> int:
@@ -41,9 +44,9 @@ def kill_and_resume(overrides: list[str], run_dir: Path, output: Path) -> int:
 def run_checks(extra: list[str], scratch: Path) -> list[tuple[bool | None, str]]:
     """Each check's verdict, None if it is not judged here, and its figures."""
     on_gpu, run_dir, output = torch.cuda.is_available(), scratch / "run", scratch / "out"
-    every = 25 if on_gpu else 5
+    every = 25 if on_gpu else 2
     overrides = [
-        f"+experiment={'main64' if on_gpu else 'smoke'}",
+        *(GPU_RUN if on_gpu else CPU_RUN),
         f"run_dir={run_dir}",
         f"trainer.max_steps={ROWS * every}",
         f"trainer.log_every_n_steps={every}",

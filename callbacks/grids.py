@@ -60,7 +60,7 @@ class Grids(StepCallback):
     """
 
     every: PositiveInt = 5000
-    prompts: tuple[str, ...] | None = Field(None, min_length=1)
+    prompts: tuple[str, ...] | None = Field(default=None, min_length=1)
     prompt: str = "a red circle to the left of a blue square"
 
     @torch.no_grad()

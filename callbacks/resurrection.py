@@ -1,6 +1,7 @@
 """Gives each dead texel a crop of a training image to start again from."""
 
 import logging
+from typing import cast
 
 import torch
 from lightning.pytorch import Trainer
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from sprig.callbacks.ema import find_ema
 from sprig.eval.health import ALIVE
+from sprig.model.v01.model import V01Model
 from sprig.train.callback import V01Callback
 from sprig.train.module import SprigModule
 from sprig.train.settings import Share
@@ -43,7 +45,7 @@ class Resurrection(V01Callback):
             log.info("Revived %d texels after step %d", len(dead), step)
 
     def _revive(self, run: SprigModule, dead: Tensor) -> list[nn.Parameter]:
-        model, seed = run.model, run.step_seed()
+        model, seed = cast(V01Model, run.model), run.step_seed()
         crops = run.data.crops(len(dead), model.config.leaf, seed, self.on_objects)
         generator = torch.Generator().manual_seed(seed)
         return model.revive_texels(dead, crops.to(run.device), *model.encode([""]), generator)

@@ -96,7 +96,8 @@ def _fit(trainer: Trainer, settings: RunSettings, cleanup: ExitStack) -> None:
             run.model.prepare(run.data.images(run.model.prepare_images))
 
     checkpoints.listen(trainer)
-    trainer.fit(run, datamodule=run.data, ckpt_path=resume and resume.path, weights_only=True)
+    saved = None if resume is None else resume.path
+    trainer.fit(run, datamodule=run.data, ckpt_path=saved, weights_only=True)
     log.info("Finished at step %d; the model is in %s", trainer.global_step, run_dir)
 
 

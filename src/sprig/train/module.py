@@ -76,7 +76,7 @@ class SprigModule(LightningModule):
     def on_train_start(self) -> None:
         self.idle_since = perf_counter()
 
-    def on_train_batch_end(self, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, *_: Any) -> None:
         """Lightning calls this after every callback's hook of the same name."""
         self.idle_since = perf_counter()
 
