@@ -153,7 +153,7 @@ def test_a_browser_shows_the_whole_report(folder):
         assert page.inner_text("body").count(MARKUP) == 1 + 4
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         clipped = "tables => tables.map(table => table.scrollWidth > table.clientWidth)"
-        assert page.locator(".wide").evaluate_all(clipped) == [False, False]
+        assert page.locator(".wide").evaluate_all(clipped) == [False] * 3
 
 
 def test_a_second_run_replaces_the_first_with_the_same_numbers(folder, metrics):

@@ -81,7 +81,7 @@ def test_what_the_release_format_cannot_hold_is_refused(sprig, exported):
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("kind", ["v0.1"])
+@pytest.mark.parametrize("kind", ["v0.1", "bind"])
 def test_the_kept_exports_open_and_score_as_they_did(kind):
     folder = DATA / "tasks" / f"export-v1-{kind}"
     expected = float((folder / "log-likelihood.txt").read_text())
