@@ -27,7 +27,7 @@ def render_report(metrics: Mapping[str, Any], sections: Mapping[str, Sequence[Ga
 def format_number(value: float | None) -> str:
     if value is None:
         return "–"
-    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3f}"
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:z.3f}"
 
 
 def _data_uri(picture: Image.Image) -> str:
