@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--k", type=int, default=8)
     parser.add_argument("--prompts", type=int, default=32, help="for each category")
     parser.add_argument(
-        "--categories", nargs="+", default=["relation", "containment", "list_3", "list_5"]
+        "--categories", nargs="+", default=["object", "relation", "containment", "list_4"]
     )
     options = parser.parse_args()
     model = load_sprig(options.model)
