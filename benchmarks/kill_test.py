@@ -14,7 +14,9 @@ from benchmarks import runs
 from sprig.model.checkpoint import checkpoints_by_step
 
 RUN = ["+experiment=tiny", "trainer.accelerator=cpu", "trainer.threads=1", "checkpoint.every=1"]
-SECONDS_OF_TRAINING = 1.0
+SECONDS_OF_TRAINING = 0.5
+# The other kills wait for a new step, or nearly all would land in the much longer start.
+SHARE_WHILE_STARTING = 0.3
 # A random moment is seldom inside a write, so this many more kills wait for one.
 AIMED_KILLS = 10
 
@@ -31,16 +33,22 @@ def half_written(run_dir: Path) -> set[Path]:
     return set(run_dir.glob("checkpoints/.partial-*"))
 
 
+def saved_step(run_dir: Path) -> int:
+    return max(checkpoints_by_step(run_dir), default=0)
+
+
 def kill_repeatedly(run_dir: Path, output: Path, kills: int, rng: random.Random) -> int:
     """Returns the step of the newest checkpoint."""
-    window = seconds_to_first_step(run_dir.parent) + SECONDS_OF_TRAINING
+    start_up = seconds_to_first_step(run_dir.parent)
     step = advanced = 0
     torn: set[Path] = set()
     for number in range(1, kills + AIMED_KILLS + 1):
-        workers, delay = rng.choice([0, 1, 2]), rng.uniform(0.05, window)
+        workers, early = rng.choice([0, 1, 2]), rng.random() < SHARE_WHILE_STARTING
         endless = [*RUN, f"run_dir={run_dir}", "trainer.max_steps=1000000"]
         process = runs.start([*endless, f"data.workers={workers}"], output)
-        process.join(delay)
+        while not early and process.is_alive() and saved_step(run_dir) == step:
+            time.sleep(0.01)
+        process.join(rng.uniform(0, start_up if early else SECONDS_OF_TRAINING))
         while number > kills and process.is_alive() and half_written(run_dir) <= torn:
             time.sleep(0.0005)
         if process.exitcode is not None:
@@ -48,10 +56,10 @@ def kill_repeatedly(run_dir: Path, output: Path, kills: int, rng: random.Random)
         assert process.pid is not None
         os.kill(process.pid, signal.SIGKILL)
         process.join()
-        before, step = step, max(checkpoints_by_step(run_dir), default=0)
+        before, step = step, saved_step(run_dir)
         advanced += step > before
         torn |= half_written(run_dir)
-        print(f"kill {number}: after {delay:.2f} s with {workers} workers; saved step {step}")
+        print(f"kill {number}: {workers} workers, saved step {step}")
     print(f"{advanced} kills came after new steps, and {len(torn)} while a checkpoint was written")
     return step
 
