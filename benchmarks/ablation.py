@@ -9,7 +9,7 @@ from sprig import load_sprig
 from sprig.eval.scorecard import scorecard
 
 PAGE = markdown.PAGE.with_name("binding.md")
-STEPS, PROMPTS, SCENES = 600, 100, 60
+STEPS, PROMPTS, SCENES = 500, 100, 60
 SHORT_RECIPE = (
     "+experiment=bind64",
     "data.batch_size=16",
