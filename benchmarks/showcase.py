@@ -6,7 +6,6 @@ from sprig import load_sprig
 from sprig.tasks.parsing import parse
 from sprig.tasks.sampling import sample_many
 from sprig.viz.grid import image_grid
-from sprig.viz.overlay import parse_overlay
 from sprig.viz.picture import to_picture
 
 PICTURE = Path(__file__).parent.parent / "docs" / "samples.png"
@@ -27,7 +26,7 @@ def main() -> None:
     model, strips = load_sprig(), []
     for prompt in PROMPTS:
         images = [drawn.image for drawn in sample_many(model, prompt, SAMPLES)]
-        overlay = parse_overlay(images[-1], parse(model, images[-1], prompt).tree, SCALE)
+        overlay = parse(model, images[-1], prompt).overlay(SCALE)
         tiles = [*(to_picture(image, SCALE) for image in images), overlay]
         strips.append(image_grid(tiles, len(tiles), [prompt]))
     image_grid(strips, 2).save(PICTURE, optimize=True)

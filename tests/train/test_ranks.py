@@ -59,7 +59,8 @@ def test_two_ranks_match_one_process_on_the_same_global_batch(new_run):
     assert max(row.get("train/texel_hinge", 0) for row in one.rows()) > 0
     for ours, theirs in zip(one.rows(), two.rows(), strict=True):
         # The caption gain is a small difference of two bpd near 8, and carries their rounding.
-        assert theirs == pytest.approx(ours, rel=2e-3, abs=1e-4)
+        slack = {key: 1e-4 if key == "val/caption_gain" else 1e-5 for key in ours}
+        assert theirs == {key: pytest.approx(ours[key], rel=2e-3, abs=slack[key]) for key in ours}
     assert_close_weights(one, two)
 
 
