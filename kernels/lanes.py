@@ -102,6 +102,14 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def with_sign(_: Any, x: Any, sign: Any) -> Any:
+    def emit(builder: Any, x: Any, sign: Any) -> Any:
+        return _call(builder, "copysign.v16f32", _FLOATS, x, sign)
+
+    return _lanes(x, sign), _lowering(emit)
+
+
+@intrinsic
 def add_to_exponent(_: Any, x: Any, low_bits: Any) -> Any:
     """x times 2 to the whole number that the last bits of the float `low_bits` hold."""
 

@@ -1,6 +1,7 @@
-"""Linear layers that use oneDNN for float32 on a CPU.
+"""Linear layers that use oneDNN for float32 on a CPU with AVX-512.
 
-torch's default there, MKL, leaves AVX-512 idle on AMD processors and runs at half the speed.
+torch's default, MKL, leaves AVX-512 idle on AMD processors and runs at half the speed. With only
+AVX2 it is the quicker of the two.
 """
 
 from typing import Any
@@ -10,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 _WORTH_THE_CALL = 2**21  # multiply-adds
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -37,7 +39,8 @@ class _OneDnnLinear(torch.autograd.Function):
 
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
     return (
-        x.is_cpu
+        _HAS_AVX512
+        and x.is_cpu
         and x.dtype == weight.dtype == torch.float32
         and x.numel() * len(weight) >= _WORTH_THE_CALL
         and (weight.is_contiguous() or weight.T.is_contiguous())

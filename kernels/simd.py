@@ -40,16 +40,29 @@ def add_to(array: Array, index: Any, value: Lanes) -> None:
 
 
 @inlined
-def exp2(x: Lanes) -> Lanes:
-    """2^x for x < 127, to about 2e-7 relative.
-
-    It is 0 below 2^-64, so that products of its results are not (slow) subnormals.
-    """
-    rounded = x + _ROUNDER
-    part = x - (rounded - _ROUNDER)
+def split_exp2(x: Lanes) -> tuple[Lanes, Lanes]:
+    """m near 1 and a whole number n with 2^x = m 2^n, to about 2e-7 relative, at any size of x."""
+    whole = (x + _ROUNDER) - _ROUNDER
+    part = x - whole
     series = (1.3264727e-3 * part + 9.6715129e-3) * part + 5.5507336e-2
-    series = ((series * part + 2.4022242e-1) * part + 6.9314698e-1) * part + 1
-    return where(x < -64, 0, add_to_exponent(series, rounded))
+    return ((series * part + 2.4022242e-1) * part + 6.9314698e-1) * part + 1, whole
+
+
+@inlined
+def floored_exp2(x: Lanes, floor: int) -> Lanes:
+    """2^x for x < 127, but never much below 2^floor."""
+    return add_to_exponent(split_exp2(x)[0], maximum(x + _ROUNDER, _ROUNDER + floor))
+
+
+@inlined
+def power_of_2(whole: Lanes) -> Lanes:
+    return add_to_exponent(1, whole + _ROUNDER)
+
+
+@inlined
+def exp2(x: Lanes) -> Lanes:
+    """2^x for x < 127. It is 0 below 2^-64, so that products of results are not subnormal."""
+    return where(x < -64, 0, add_to_exponent(split_exp2(x)[0], x + _ROUNDER))
 
 
 @inlined

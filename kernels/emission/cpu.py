@@ -24,7 +24,7 @@ def _arguments(emission: Emission) -> tuple[Array, ...]:
     return (
         as_array(tiles),
         as_array(has_tails.any(2), torch.bool),
-        as_array(source),
+        as_array(source, torch.long).view(np.uint64),  # unsigned spares a test for wrapping around
         *map(as_array, (light, emission.coarse, bias)),
     )
 

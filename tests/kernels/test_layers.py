@@ -6,9 +6,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from sprig.kernels import linear
 from sprig.kernels.linear import Mlp
-from sprig.model.v01.atlas import resampled
+from sprig.model.v01.atlas import Atlas, resampled
 from sprig.model.v01.attention import CaptionBlock
+from sprig.model.v01.config import V01Config
 
 
 def assert_same_function(module, plain, *inputs):
@@ -24,7 +26,9 @@ def assert_same_function(module, plain, *inputs):
     torch.testing.assert_close(grads, [grad.float() for grad in wanted], atol=1e-3, rtol=1e-4)
 
 
-def test_mlp_at_a_size_that_goes_through_onednn():
+@pytest.mark.parametrize("onednn", [False, True])
+def test_mlp_through_either_library(monkeypatch, onednn):
+    monkeypatch.setattr(linear, "_HAS_AVX512", onednn)
     torch.manual_seed(0)
     assert_same_function(Mlp(67, 301, 45), torch.nn.Sequential.forward, torch.randn(3, 101, 67))
 
@@ -45,6 +49,21 @@ def test_caption_block_is_multihead_attention(tokens, captions):
     real = torch.arange(tokens) < torch.tensor([[tokens], [2]])
     inputs = torch.randn(captions, 33, 48), torch.randn(2, tokens, 48), real
     assert_same_function(block, plain, *inputs)
+
+
+@pytest.mark.parametrize("texels", [3, 40], ids=["direct", "folded"])
+def test_atlas_is_its_layers_in_turn(texels):
+    def plain(atlas, emb, real):
+        hidden = atlas.q_proj(atlas.texels)[None]
+        for block in atlas.blocks:
+            hidden = block(hidden, atlas.cap_proj(emb), real)
+        planes = F.gelu(atlas.conv1(atlas.seed(atlas.ln_out(hidden)).view(-1, 24, 4, 4)))
+        return atlas.conv2(F.interpolate(planes, scale_factor=2)).unflatten(0, (2, -1))
+
+    torch.manual_seed(0)
+    atlas = Atlas(V01Config(texels=texels, width=12, atlas_width=24, emb_dim=8))
+    del atlas.bias_grid  # the kernels add it
+    assert_same_function(atlas, plain, torch.randn(2, 5, 8), torch.ones(2, 5, dtype=torch.bool))
 
 
 @pytest.mark.parametrize("size", [(8, 8), (8, 16), (16, 8), (4, 12), (24, 32), (16, 16)])

@@ -8,9 +8,10 @@ from sprig.kernels.emission.problem import CHANNELS
 from sprig.kernels.linear import Linear, linear
 from sprig.model.v01.attention import CaptionBlock
 from sprig.model.v01.config import ATLAS_HEADS, V01Config
+from sprig.model.v01.convolutions import SEED, folded, upsampled_conv
 
-SEED, COARSE, SIDE = 4, 8, 16
-"""Pixels a side: of the renderer's input, of its output, and of the bias grid."""
+COARSE, SIDE = 8, 16
+"""Pixels a side: of the renderer's output, and of the bias grid."""
 
 
 class Atlas(nn.Module):
@@ -33,24 +34,14 @@ class Atlas(nn.Module):
         for block in self.blocks:
             hidden = block(hidden, tokens, real)
         features = F.gelu(self._seed_and_convolve(self.ln_out(hidden).flatten(0, 1)))
-        return self._upsample_and_convolve(features).unflatten(0, hidden.shape[:2])
+        return upsampled_conv(self.conv2, features).unflatten(0, hidden.shape[:2])
 
     def _seed_and_convolve(self, hidden: Tensor) -> Tensor:
-        width = hidden.shape[1]
-        if len(hidden) <= width:
-            return self.conv1(self.seed(hidden).view(-1, width, SEED, SEED))
-        # Both maps are linear. Folding them costs as much as `width` texels do.
-        basis = self.seed.weight.T.reshape(width, width, SEED, SEED)
-        weight = F.conv2d(basis, self.conv1.weight, padding=1).flatten(1)
-        bias = self.conv1(self.seed.bias.view(1, width, SEED, SEED)).flatten()
-        return linear(hidden, weight.T, bias).view(len(hidden), -1, SEED, SEED)
-
-    def _upsample_and_convolve(self, features: Tensor) -> Tensor:
-        """A 3×3 convolution after a nearest upsample is a 4×4 transposed one before it."""
-        padded = F.pad(self.conv2.weight, (1, 1, 1, 1)).flip(2, 3).transpose(0, 1)
-        rows = padded[:, :, 1:] + padded[:, :, :-1]
-        weight = rows[..., 1:] + rows[..., :-1]
-        return F.conv_transpose2d(features, weight, self.conv2.bias, stride=2, padding=1)
+        """[n, width] -> [n, 16 pixels, width / 2]."""
+        count, width = hidden.shape
+        if 3 * count <= width:  # too few texels to pay for folding the two maps into one
+            return self.conv1(self.seed(hidden).view(count, width, SEED, SEED)).flatten(2).mT
+        return linear(hidden, *folded(self.seed, self.conv1)).view(count, SEED**2, -1)
 
 
 def resampled(grids: Tensor, size: tuple[int, int]) -> Tensor:
