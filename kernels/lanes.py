@@ -213,6 +213,11 @@ def load_first(_: Any, array: Any, index: Any, count: Any, fill: Any) -> Any:
 @intrinsic
 def store_first(_: Any, array: Any, index: Any, count: Any, value: Any) -> Any:
     def emit(builder: Any, at: Any, mask: Any, value: Any) -> None:
-        _call(builder, "masked.store.v16f32.p0", ir.VoidType(), value, at, _INT(4), mask)
+        # Masked stores are slow on AMD processors without AVX-512.
+        with builder.if_else(builder.extract_element(mask, _INT(LANES - 1))) as (whole, partial):
+            with whole:
+                builder.store(value, at, align=4)
+            with partial:
+                _call(builder, "masked.store.v16f32.p0", ir.VoidType(), value, at, _INT(4), mask)
 
     return _access(types.void, array, index, count, value, emit=emit)

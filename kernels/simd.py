@@ -14,7 +14,8 @@ f32 = np.float32
 # Of fast-math, only fused multiply-adds: log 0 is a real value here, and exp2 relies on rounding.
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
 kernel = njit(cache=True, nogil=True, **_OPTIONS)
-# Helpers allocate nothing, so they need not count references to the arrays that they are given.
+helper = njit(**_OPTIONS)
+# These allocate nothing, so they need not count references to the arrays that they are given.
 inlined = njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
 
 LOG_ZERO = f32(-np.inf)
@@ -85,7 +86,7 @@ def log(x: Lanes) -> Lanes:
     return log2(x) * LN_2
 
 
-@njit(**_OPTIONS)
+@helper
 def scratch(rows: int, columns: int) -> Array:
     """Uninitialised float32, with each row padded to whole lanes and aligned to a cache line."""
     width = -(-columns // LANES) * LANES
@@ -94,7 +95,7 @@ def scratch(rows: int, columns: int) -> Array:
     return memory[skip : skip + rows * width].reshape(rows, width)
 
 
-@njit(**_OPTIONS)
+@helper
 def zeros(count: int) -> Array:
     row = scratch(1, count)[0]
     row[:] = 0

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from sprig.kernels.inside import cpu_dense
 from sprig.kernels.lanes import (
     LANES,
     Lanes,
@@ -102,6 +103,8 @@ def forward(
     shifts = np.empty(i64(cut_start[-1] - cut_start[-2]), f32)
     terms, own = scratch(len(shifts), LANES), zeros(rank)
     band_peak, band_mass, alone = zeros(n_messages), zeros(n_messages), zeros(n_messages)
+    dense_peaks, by_message, by_rule = cpu_dense.shifted(transfer, n_messages, rank)
+    is_dense, shares = len(by_message) > 0 and not best_only, zeros(rank)
 
     for r in range(n_regions):
         is_leaf, level = r < len(leaves), np.float64(LOWEST)
@@ -145,6 +148,13 @@ def forward(
             add_to(own, k, splat(shift))
             store_first(splits, (r, k), rank - k, load(own, k))
 
+        if (
+            is_dense
+            and not is_leaf
+            and cpu_dense.send(dense_peaks, by_rule, splits[r], messages[r], shares)
+        ):
+            _spread(messages, r, left, right, lows, highs)
+            continue
         weights = transfer[min(i64(shape), len(transfer) - 1)]
         for m in range(n_messages):
             rule, at, width = _extent(first, start, m)
@@ -197,6 +207,8 @@ def backward(
     grad_lows, grad_highs = scratch(n_regions, rank), scratch(n_regions, rank)
     grad_splits, grad_messages, alone = zeros(rank + LANES), zeros(n_messages), zeros(n_messages)
     blocks = np.empty(rank // LANES + 1, np.int64)
+    peaks, by_message, _ = cpu_dense.shifted(transfer, n_messages, rank)
+    pairs, shares, pulls = np.zeros_like(by_message), zeros(rank), zeros(n_messages)
 
     for r in range(n_regions - 1, -1, -1):
         if not (reached[r] or r == n_regions - 1):
@@ -221,7 +233,20 @@ def backward(
 
         group = min(i64(shape), len(transfer) - 1)
         weights, own = transfer[group], splits[r]
-        for m in range(n_messages):
+        is_done = r == n_regions - 1
+        if len(by_message) and len(leaves) <= r and not is_done:
+            is_done = cpu_dense.send_back(
+                peaks,
+                by_message,
+                own,
+                messages[r],
+                grad_messages,
+                grad_splits,
+                pairs,
+                shares,
+                pulls,
+            )
+        for m in range(0 if is_done else n_messages):
             grad, whole = grad_messages[m], messages[r, m]
             if abs(grad) <= _NEGLIGIBLE:
                 continue
@@ -260,3 +285,7 @@ def backward(
                 add_to(grad_lows, (lo, k), part)
                 add_to(grad_highs, (hi, k), part)
             grad_bias[begin + c] = total(mass)
+
+    for m in range(len(by_message)):
+        for k in range(rank):
+            grad_transfer[0, m * rank + k] += by_message[m, k] * pairs[m, k]

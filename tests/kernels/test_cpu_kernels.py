@@ -6,7 +6,7 @@ from sprig.kernels import backend_for, use_backend
 from tests.kernels import cases
 
 
-@pytest.mark.parametrize("spread", [1.0, 40.0])
+@pytest.mark.parametrize("spread", [1.0, 8.0, 40.0])
 @pytest.mark.parametrize("banded", [False, True])
 @pytest.mark.parametrize(("canvas", "rank"), [((24, 40), 5), ((8, 56), 3), ((48, 32), 37)])
 def test_sweep_matches_the_reference(canvas, rank, banded, spread):
