@@ -37,7 +37,7 @@ class Stages:
         self.evidence = replace(evidence, scores=_leaf(evidence.scores))
 
     def sweep(self) -> None:
-        self.grammar.log_z(self.evidence.by_symbol()).sum().backward()
+        self.evidence.log_z(self.grammar)(None).sum().backward()
 
     def emission(self, backward: bool) -> Work:
         return _emission(lambda: self.texels.observe(self.image, None, None).scores, backward)

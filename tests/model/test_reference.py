@@ -59,7 +59,7 @@ def test_inside_cases(name, nats, counts, backend, monkeypatch):
             lattice, stop_logits, data["cut_logits"], log_u, children
         )
         evidence = AtlasEvidence(TexelPrior(log_u, data["log_pt"]), ell, None)
-        log_z = grammar.log_z(evidence.by_symbol())
+        log_z = evidence.log_z(grammar)(None)
         log_z.sum().backward()
         inside = grammar.inside(evidence.by_symbol(maximum=True), maximum=True)
         forest = derive(grammar, torch.arange(len(ell), device=DEVICE), None, inside)

@@ -3,6 +3,7 @@
 Only possible leaves need a value per symbol. Every larger region is swept in rank space.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -10,11 +11,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sprig.grammar.base import Grammar, Inside, Nodes, Probe, at_leaves, segment_log_softmax
+from sprig.grammar.scaled import ScaledLeaves, by_shape, factors
+from sprig.kernels.dispatch import backend_for
 from sprig.kernels.inside import Chart, Sweep, Wiring, fill_chart, log_matmul, root_splits
 from sprig.kernels.semiring import log_sum
-from sprig.lattice import CUT_TYPES, Lattice
+from sprig.lattice import CUT_TYPES, Lattice, Shape
 
 AXIOM = 0
+FromSplits = Callable[[Shape, Tensor | None], Tensor]
+"""Takes a leaf shape and its splits [B, regions, R], which a cell does not have."""
 
 
 @dataclass(frozen=True)
@@ -54,51 +59,97 @@ class DenseGrammar(Grammar):
         split = split + at_leaves(self.go, 0.0, owner, region)
         return _either(split, at_leaves(inside.leaves, -torch.inf, owner, region), inside.maximum)
 
+    def log_z_by_rule(self) -> Callable[[Tensor, Probe | None], Tensor]:
+        """`log_z` for leaves that mix over their symbol's rules, from scores [B, n_leaves, R]."""
+        lattice = self.lattice
+
+        def by_symbol(emitted: Tensor, probe: Probe | None) -> Tensor:
+            return self.log_z(log_matmul(emitted, gained(self.rules, probe).mT), probe)
+
+        is_quick = self.rules.is_cpu and backend_for(self.rules.device) == "cpu"
+        if not is_quick or lattice.n_leaves == lattice.n_regions:
+            return by_symbol
+        scaled = ScaledLeaves.of(lattice, self.stop, self.go, self.children)
+
+        def by_rule(emitted: Tensor, probe: Probe | None) -> Tensor:
+            rules, cut_bias = self._probed_rules(probe), probe.cut if probe else self._no_bias()
+            own = by_shape(lattice, emitted + probe.leaf[..., None] if probe else emitted)
+            mixing = factors(rules).mT
+
+            def send(shape: Shape, splits: Tensor | None) -> Tensor:
+                return scaled.messages(shape, mixing, own[shape.index], splits)
+
+            messages = self._sweep_leaves(send, cut_bias, False)[1]
+            if messages.isnan().any():
+                return by_symbol(emitted, probe)
+            return self._root(messages, rules, cut_bias)
+
+        return by_rule
+
     def _log_z(self, leaves: Tensor, cut_bias: Tensor, probe: Probe | None) -> Tensor:
-        rules = self.rules.double()
-        if probe is not None:
-            rules = rules + (probe.rule_gain * rules.detach() + probe.symbol[:, None])
-        _, messages, last = self._sweep_leaves(leaves, rules, cut_bias, False)
-        if self.lattice.n_leaves == self.lattice.n_regions:
-            return last[:, -1, AXIOM]
-        splits = root_splits(self._sweep(messages, rules, cut_bias, False))
-        return (splits + rules[:, AXIOM]).logsumexp(1)
+        rules, lattice = self._probed_rules(probe), self.lattice
+        symbols = self._leaf_symbols(leaves, rules, False)
+        splits, messages = self._sweep_leaves(self._sender(symbols, False), cut_bias, False)
+        if lattice.n_leaves == lattice.n_regions:
+            return symbols(lattice.shapes[-1], splits[-1] if splits else None)[:, -1, AXIOM]
+        return self._root(messages, rules, cut_bias)
 
     def _chart(self, leaves: Tensor, cut_bias: Tensor, maximum: bool) -> Chart:
-        splits, messages, _ = self._sweep_leaves(leaves, self.rules, cut_bias, maximum)
-        n_leaves = self.lattice.n_leaves
+        send = self._sender(self._leaf_symbols(leaves, self.rules, maximum), maximum)
+        parts, messages = self._sweep_leaves(send, cut_bias, maximum)
+        n_leaves, size = self.lattice.n_leaves, (len(leaves), self.lattice.shapes[0].n_regions)
+        splits = torch.cat([leaves.new_full((*size, self.rules.shape[2]), -torch.inf), *parts], 1)
         if n_leaves == self.lattice.n_regions:
             return Chart(splits, messages, splits.new_zeros(splits.shape[:2]))
         chart = fill_chart(self._sweep(messages, self.rules, cut_bias, maximum), maximum)
         chart.splits[:, :n_leaves] = splits - chart.scale[:, :n_leaves, None]
         return chart
 
+    def _probed_rules(self, probe: Probe | None) -> Tensor:
+        rules = gained(self.rules.double(), probe)
+        return rules if probe is None else rules + probe.symbol[:, None]
+
+    def _root(self, messages: Tensor, rules: Tensor, cut_bias: Tensor) -> Tensor:
+        splits = root_splits(self._sweep(messages, rules, cut_bias, False))
+        return (splits + rules[:, AXIOM]).logsumexp(1)
+
     def _sweep(self, messages: Tensor, rules: Tensor, cut_bias: Tensor, maximum: bool) -> Sweep:
         transfer = log_matmul(self.children[None], rules, maximum).flatten(1)[:, None]
         transfer = transfer.to(self.cuts.dtype)
         return Sweep(self.lattice, self.wiring, False, messages, self.cuts, transfer, cut_bias)
 
+    def _leaf_symbols(self, leaves: Tensor, rules: Tensor, maximum: bool) -> FromSplits:
+        """Gives each symbol's score, [B, regions, S], whether it stops or splits."""
+        own, go = by_shape(self.lattice, leaves), by_shape(self.lattice, self.go)
+
+        def symbols(shape: Shape, splits: Tensor | None) -> Tensor:
+            if splits is None:
+                return own[shape.index]
+            split = go[shape.index] + log_matmul(splits, rules.mT, maximum)
+            return _either(own[shape.index], split, maximum)
+
+        return symbols
+
+    def _sender(self, symbols: FromSplits, maximum: bool) -> FromSplits:
+        return lambda *place: log_matmul(symbols(*place), self.children.T[None], maximum)
+
     def _sweep_leaves(
-        self, leaves: Tensor, rules: Tensor, cut_bias: Tensor, maximum: bool
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Splits [B, n_leaves, R], messages [B, n_leaves, 2R], the last shape's symbol scores."""
-        batch, _, rank = rules.shape
-        shapes = self.lattice.leaf_shapes
-        sizes = [shape.n_regions for shape in shapes]
-        all_splits = [leaves.new_full((batch, sizes[0], rank), -torch.inf)]
-        messages = leaves.new_empty(batch, 0, 2 * rank)
-        parts = zip(shapes, leaves.split(sizes, 1), self.go.split(sizes, 1), strict=True)
-        for shape, own, go in parts:
-            if shape.fan:
-                lo, hi = self.lattice.children(shape)
-                terms = messages[:, lo, :rank] + messages[:, hi, rank:]
-                bias = cut_bias[:, shape.cuts].view(batch, *lo.shape, 1)
-                all_splits.append(
-                    log_sum(terms + self.cuts[:, None, shape.classes] + bias, 2, maximum)
-                )
-                own = _either(own, go + log_matmul(all_splits[-1], rules.mT, maximum), maximum)
-            messages = torch.cat([messages, log_matmul(own, self.children.T[None], maximum)], 1)
-        return torch.cat(all_splits, 1), messages, own
+        self, send: FromSplits, cut_bias: Tensor, maximum: bool
+    ) -> tuple[list[Tensor], Tensor]:
+        """The splits of each leaf shape but the cells, and the messages [B, n_leaves, 2R]."""
+        cells, *shapes = self.lattice.leaf_shapes
+        all_splits, messages = [], send(cells, None)
+        for shape in shapes:
+            (lo, hi), (low, high) = self.lattice.children(shape), messages.chunk(2, 2)
+            terms = low.index_select(1, lo.flatten()) + high.index_select(1, hi.flatten())
+            terms = (terms + cut_bias[:, shape.cuts, None]).unflatten(1, lo.shape)
+            all_splits.append(log_sum(terms + self.cuts[:, None, shape.classes], 2, maximum))
+            messages = torch.cat([messages, send(shape, all_splits[-1])], 1)
+        return all_splits, messages
+
+
+def gained(rules: Tensor, probe: Probe | None) -> Tensor:
+    return rules if probe is None else rules + probe.rule_gain * rules.detach()
 
 
 def cut_scores(lattice: Lattice, logits: Tensor) -> Tensor:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 from torch import Tensor
 
 from sprig.grammar.base import Grammar
 from sprig.grammar.usage import expected_counts, usage_report, usage_totals, zero_probe
-from sprig.model.seam import Evidence, probed_log_z
+from sprig.model.seam import Evidence
 
 Reduce = Callable[[Tensor], Tensor]
 """Averages a tensor over the ranks."""
@@ -33,7 +32,7 @@ def training_loss(
     n_texels: int,
     reduce: Reduce | None,
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    log_z = partial(probed_log_z, grammar, evidence)
+    log_z = evidence.log_z(grammar)
     hinged = objective.texel_hinge > 0 or objective.symbol_hinge > 0
     zero = zero_probe(grammar, n_texels)
     scores, counts = expected_counts(log_z, zero, keep_graph=not hinged)

@@ -1,6 +1,7 @@
 """The texel side of a model. The rule side is `sprig.grammar.base.Grammar`."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -20,6 +21,10 @@ class Evidence(ABC):
     @abstractmethod
     def joint(self, leaves: Nodes) -> Tensor:
         """log p(texel, pixels | symbol), [n, T]."""
+
+    def log_z(self, grammar: Grammar) -> Callable[[Probe | None], Tensor]:
+        """The sum over all derivations, float64 [B], as a function of a probe."""
+        return lambda probe: grammar.log_z(self.by_symbol(probe=probe), probe)
 
 
 class Canvas(NamedTuple):
@@ -53,10 +58,6 @@ class Texels(ABC):
 
         Pixels take their texel's central colour, or with `noisy` are drawn from the likelihood.
         """
-
-
-def probed_log_z(grammar: Grammar, evidence: Evidence, probe: Probe) -> Tensor:
-    return grammar.log_z(evidence.by_symbol(probe=probe), probe)
 
 
 def of_shape(leaves: Nodes, shape: Shape) -> Tensor:

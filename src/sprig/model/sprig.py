@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -18,7 +17,7 @@ from sprig.model.encoder import get_encoder
 from sprig.model.inputs import checked_captions, checked_count, checked_images, checked_mask
 from sprig.model.memory import chunks, require_memory
 from sprig.model.objective import Objective, Reduce, training_loss
-from sprig.model.seam import Canvas, Evidence, Texels, probed_log_z
+from sprig.model.seam import Canvas, Evidence, Texels
 
 
 class SprigModel(nn.Module, ABC):
@@ -82,7 +81,7 @@ class SprigModel(nn.Module, ABC):
     ) -> Tensor:
         """log p(image | caption) in nats, [B]. With `tempered` it is not a likelihood."""
         parts = self.observe(image, emb, emb_len, visible, tempered)
-        scores = [grammar.log_z(evidence.by_symbol()) for _, grammar, _, evidence in parts]
+        scores = [evidence.log_z(grammar)(None) for _, grammar, _, evidence in parts]
         return torch.cat(scores).to(self.tau.dtype)
 
     def loss(
@@ -231,8 +230,7 @@ class SprigModel(nn.Module, ABC):
         self, image: Tensor, emb: Tensor, emb_len: Tensor, visible: Tensor | None
     ) -> Iterator[Probe]:
         for _, grammar, _, evidence in self.observe(image, emb, emb_len, visible):
-            log_z = partial(probed_log_z, grammar, evidence)
-            yield expected_counts(log_z, zero_probe(grammar, self.n_texels))[1]
+            yield expected_counts(evidence.log_z(grammar), zero_probe(grammar, self.n_texels))[1]
 
     def _here(self, emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor]:
         return emb.to(self.device), emb_len.to(self.device)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sprig.grammar.base import Nodes, Probe
+from sprig.grammar.base import Grammar, Nodes, Probe
 from sprig.grammar.choices import choose
+from sprig.grammar.dense import DenseGrammar, gained
 from sprig.kernels.emission import Emission, problem, score_leaves
 from sprig.kernels.emission.problem import COUPLINGS, LOG_SCALES, MEANS, WEIGHT
 from sprig.kernels.inside import log_matmul
@@ -35,16 +36,26 @@ class AtlasEvidence(Evidence):
     kappa: Tensor | None  # [n_leaves, 1] divides them
 
     def by_symbol(self, maximum: bool = False, probe: Probe | None = None) -> Tensor:
-        scores, rules, by_rule = self._tempered(), self.prior.rules, self.prior.by_rule
+        rules = self.prior.rules
         if maximum:
-            return log_matmul(scores, log_matmul(by_rule.T[None], rules.mT), maximum=True)
-        if probe is not None:
-            scores = scores + (probe.texel + probe.emit_gain * self.scores.detach())
-            rules = rules + probe.rule_gain * rules.detach()
-        return log_matmul(log_matmul(scores, by_rule.T[None]), rules.mT)
+            prior = log_matmul(self.prior.by_rule.T[None], rules.mT)
+            return log_matmul(self._tempered(), prior, maximum=True)
+        return log_matmul(self._by_rule(probe), gained(rules, probe).mT)
+
+    def log_z(self, grammar: Grammar) -> Callable[[Probe | None], Tensor]:
+        if not isinstance(grammar, DenseGrammar) or grammar.rules is not self.prior.rules:
+            return super().log_z(grammar)
+        log_z = grammar.log_z_by_rule()
+        return lambda probe: log_z(self._by_rule(probe), probe)
 
     def joint(self, leaves: Nodes) -> Tensor:
         return self.prior.of(leaves) + self._tempered()[leaves.owner, leaves.region]
+
+    def _by_rule(self, probe: Probe | None) -> Tensor:
+        scores = self._tempered()
+        if probe is not None:
+            scores = scores + (probe.texel + probe.emit_gain * self.scores.detach())
+        return log_matmul(scores, self.prior.by_rule.T[None])
 
     def _tempered(self) -> Tensor:
         return self.scores.double() if self.kappa is None else self.scores.double() / self.kappa
