@@ -71,6 +71,8 @@ class Mlp(nn.Sequential):
     def forward(self, input: Tensor) -> Tensor:
         up, _, down = self
         weight, bias = up.parameters()
-        if torch.is_grad_enabled() or not _suits_onednn(input, weight):
+        if torch.is_grad_enabled() and any(t.requires_grad for t in (input, weight, bias)):
             return super().forward(input)
-        return down(torch.ops.mkldnn._linear_pointwise(input, weight, bias, "gelu", [], "none"))
+        if _suits_onednn(input, weight):
+            return down(torch.ops.mkldnn._linear_pointwise(input, weight, bias, "gelu", [], "none"))
+        return down(torch.ops.aten.gelu_(up(input)))

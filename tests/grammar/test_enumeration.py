@@ -4,11 +4,11 @@ from itertools import product
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 from sprig.kernels import use_backend
 from sprig.kernels.emission.reference import pixel_log_probs
 from sprig.model.build import build_model
-from sprig.model.v01.atlas import full_channels
 from tests.grammar.frequencies import assert_drawn_from
 
 SIZES = {"symbols": 2, "rank": 3, "texels": 2, "width": 12, "atlas_width": 8, "emb_dim": 4}
@@ -54,8 +54,8 @@ def derivations(model, image, caption, visible):
 
     def emitted(rect):
         x0, y0, x1, y1 = rect
-        atlas = texels.render(slice(None))[0], model.atlas.bias_grid
-        channels = full_channels(*atlas, (y1 - y0, x1 - x0)).double()
+        atlas = F.interpolate(texels.render(slice(None))[0], 16) + model.atlas.bias_grid
+        channels = F.adaptive_avg_pool2d(atlas, (y1 - y0, x1 - x0)).flatten(2).double()
         light = texels.light[0, lattice.region_of(rect)].double()
         by_pixel = pixel_log_probs(image[0, y0:y1, x0:x1].flatten(0, 1).T, channels, light)
         return by_pixel[:, visible[0, y0:y1, x0:x1].flatten()].sum(1)

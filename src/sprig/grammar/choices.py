@@ -22,7 +22,25 @@ def choose(scores: Tensor, generator: torch.Generator | None) -> Tensor:
     if generator is None:
         return scores.argmax(1)
     below = scores.softmax(1).cumsum(1)
-    # In (0, 1], so that an option of weight zero is never the first to reach the mark.
-    share = 1 - torch.rand(len(scores), 1, generator=generator, device=scores.device)
-    mark = share.to(below.dtype) * below[:, -1:]
-    return torch.searchsorted(below, mark)[:, 0]
+    return torch.searchsorted(below, _marks(below[:, -1], generator)[:, None])[:, 0]
+
+
+class Urns:
+    """`choose` for many draws from the few rows of one table of log-weights, [rows, K]."""
+
+    def __init__(self, scores: Tensor) -> None:
+        below = scores.softmax(1).cumsum(1)
+        self.scores, self._totals = scores, below[:, -1]
+        # Row r is lifted by 2r, so that one sorted list holds them all.
+        lifts = 2 * torch.arange(len(scores), device=scores.device)
+        self._below = (below.double() + lifts[:, None]).flatten()
+
+    def draw(self, row: Tensor, generator: torch.Generator) -> Tensor:
+        marks = _marks(self._totals[row], generator).double() + 2 * row
+        return torch.searchsorted(self._below, marks) - row * self.scores.shape[1]
+
+
+def _marks(totals: Tensor, generator: torch.Generator) -> Tensor:
+    """In (0, total], so that an option of weight zero is never the first to reach its mark."""
+    share = 1 - torch.rand(len(totals), generator=generator, device=totals.device)
+    return share.to(totals.dtype) * totals

@@ -5,13 +5,14 @@ samples the posterior, and with maximised scores and no generator it reads off t
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from sprig.grammar.base import Grammar, Inside, Nodes, at_leaves
-from sprig.grammar.choices import choose
+from sprig.grammar.choices import Urns, choose
 from sprig.grammar.tree import ParseNode
 from sprig.lattice import Lattice
 
@@ -30,19 +31,20 @@ class Forest(NamedTuple):
 
     def trees(self, lattice: Lattice, texels: Tensor, scores: Tensor) -> list[ParseNode]:
         """`texels` has one entry per leaf, and `scores` one per tree."""
-        rects, symbols = lattice.rects[self.nodes.region].tolist(), self.nodes.symbol.tolist()
-        made = [ParseNode(tuple(r), symbol) for r, symbol in zip(rects, symbols, strict=True)]
+        regions, nth = self.nodes.region.unique(return_inverse=True)
+        rects = list(zip(*lattice.rects[regions].T.tolist(), strict=True))
+        made = list(map(ParseNode, [rects[i] for i in nth.tolist()], self.nodes.symbol.tolist()))
         for index, texel in zip(
             self.is_leaf.nonzero()[:, 0].tolist(), texels.tolist(), strict=True
         ):
             made[index].texel = texel
         count = len(self.log_prior)
-        for node, index in zip(made[count:], self.parent[count:].tolist(), strict=True):
-            above = made[index]
-            above.children.append(node)
-            if len(above.children) == 2:
-                splits_x = node.rect[0] > above.rect[0]
-                above.axis, above.cut_px = ("V", node.rect[0]) if splits_x else ("H", node.rect[1])
+        parents, children = self.parent[count:].sort(stable=True)
+        lows, highs = (count + children).view(-1, 2).T.tolist()
+        for index, low, high in zip(parents[::2].tolist(), lows, highs, strict=True):
+            above, (x, y, _, _) = made[index], made[high].rect
+            above.children += made[low], made[high]
+            above.axis, above.cut_px = ("V", x) if x > above.rect[0] else ("H", y)
         for root, score in zip(made, scores.tolist(), strict=False):
             root.score = score
         return made[:count]
@@ -144,5 +146,16 @@ class _Walk:
         cut = self._choose(nodes.tree, prior, evidence)
         region = regions.take_along_dim(cut[None, :, None], 2).flatten()
         tree, owner = nodes.tree.repeat(2), nodes.owner.repeat(2)
-        prior = self.grammar.child_scores(messages.flatten())
-        return Nodes(tree, owner, region, self.symbols(prior, tree, owner, region))
+        return Nodes(tree, owner, region, self._child(messages.flatten(), tree, owner, region))
+
+    def _child(self, message: Tensor, tree: Tensor, owner: Tensor, region: Tensor) -> Tensor:
+        if self.inside is not None or self.generator is None:
+            return self.symbols(self.grammar.child_scores(message), tree, owner, region)
+        symbol = self._children.draw(message, self.generator)
+        self.log_prior.index_add_(0, tree, self._children.scores[message, symbol].double())
+        return symbol
+
+    @cached_property
+    def _children(self) -> Urns:
+        first = self.grammar.wiring.first
+        return Urns(self.grammar.child_scores(torch.arange(len(first), device=first.device)))

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from sprig.grammar.base import Grammar, Nodes, Probe
+from sprig.grammar.choices import choose
 from sprig.lattice import Lattice, Shape
 
 
@@ -45,6 +46,10 @@ class Texels(ABC):
     @abstractmethod
     def prior(self, leaves: Nodes) -> Tensor:
         """log p(texel | symbol), [n, T]."""
+
+    def draw(self, leaves: Nodes, generator: torch.Generator) -> Tensor:
+        """A texel for each leaf, from the prior."""
+        return choose(self.prior(leaves), generator)
 
     @abstractmethod
     def observe(self, image: Tensor, weights: Tensor | None, eta: Tensor | None) -> Evidence:

@@ -171,7 +171,7 @@ class SprigModel(nn.Module, ABC):
             for owner in owners.split(self._trees_at_once(None)):
                 forest = derive(grammar, owner, structure)
                 leaves, canvas = forest.leaves, Canvas.blank(len(owner), self.lattice)
-                chosen = choose(texels.prior(leaves), material)
+                chosen = texels.draw(leaves, material)
                 pictures.append(texels.paint(leaves, chosen, canvas, material, noisy))
                 trees += forest.trees(self.lattice, chosen, forest.log_prior)
         return torch.cat(pictures), trees

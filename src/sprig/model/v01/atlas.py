@@ -8,7 +8,7 @@ from sprig.kernels.emission.problem import CHANNELS
 from sprig.kernels.linear import Linear, linear
 from sprig.model.v01.attention import CaptionBlock
 from sprig.model.v01.config import ATLAS_HEADS, V01Config
-from sprig.model.v01.convolutions import SEED, folded, upsampled_conv
+from sprig.model.v01.convolutions import SEED, KeptFold, upsampled_conv
 
 COARSE, SIDE = 8, 16
 """Pixels a side: of the renderer's output, and of the bias grid."""
@@ -27,6 +27,7 @@ class Atlas(nn.Module):
         self.seed = Linear(width, width * SEED**2)
         self.conv1 = nn.Conv2d(width, width // 2, 3, padding=1)
         self.conv2 = nn.Conv2d(width // 2, CHANNELS, 3, padding=1)
+        self._fold = KeptFold()
 
     def forward(self, emb: Tensor, real: Tensor, ids: Tensor | slice = slice(None)) -> Tensor:
         """The texels `ids` before their bias grid: [B, texels, 40, 8, 8]."""
@@ -41,26 +42,28 @@ class Atlas(nn.Module):
         count, width = hidden.shape
         if 3 * count <= width:  # too few texels to pay for folding the two maps into one
             return self.conv1(self.seed(hidden).view(count, width, SEED, SEED)).flatten(2).mT
-        return linear(hidden, *folded(self.seed, self.conv1)).view(count, SEED**2, -1)
+        return linear(hidden, *self._fold(self.seed, self.conv1)).view(count, SEED**2, -1)
 
 
 def resampled(grids: Tensor, size: tuple[int, int]) -> Tensor:
     """[..., 40, 16, 16] average-pooled to a leaf's size: [..., 40, pixels]."""
-    height, width = size
-    if height != SIDE:  # in pairs of rows where it can be, which is several times quicker
-        group = 2 if 2 * height == SIDE else SIDE
-        rows = _pooling(group, group * height // SIDE, SIDE, grids)
-        grids = linear(grids.reshape(-1, group * SIDE), rows).view(*grids.shape[:-2], height, SIDE)
-    if width != SIDE:
-        grids = linear(grids, _pooling(SIDE, width, 1, grids))
+    for dim, side in zip((-2, -1), size, strict=True):
+        if 2 * side == SIDE:  # the usual case, and far quicker than torch's pooling
+            first, second = grids.unflatten(dim, (side, 2)).unbind(dim)
+            grids = (first + second).mul_(0.5)
+    if grids.shape[-2:] != size:
+        grids = (
+            _pooling(grids.shape[-2], size[0], grids)
+            @ grids
+            @ _pooling(grids.shape[-1], size[1], grids).T
+        )
     return grids.flatten(-2)
 
 
-def _pooling(before: int, after: int, stride: int, like: Tensor) -> Tensor:
-    """The matrix of adaptive average pooling, over `before` elements that lie `stride` apart."""
-    identity = torch.eye(before * stride, dtype=like.dtype, device=like.device)
-    pooled = F.adaptive_avg_pool2d(identity.view(-1, before, stride), (after, stride))
-    return pooled.flatten(1).T
+def _pooling(before: int, after: int, like: Tensor) -> Tensor:
+    """The matrix of adaptive average pooling, [after, before]."""
+    identity = torch.eye(before, dtype=like.dtype, device=like.device)
+    return F.adaptive_avg_pool1d(identity, after).T
 
 
 def coarse_for(coarse: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
@@ -72,7 +75,9 @@ def coarse_for(coarse: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
     return pooled, torch.arange(pooled.shape[-1], device=coarse.device)
 
 
-def full_channels(coarse: Tensor, bias_grid: Tensor, size: tuple[int, int]) -> Tensor:
-    """n texels' output [n, 40, 8, 8] and grids [n, 40, 16, 16] at a leaf's size: [n, 40, P]."""
+def full_channels(coarse: Tensor, grids: Tensor, size: tuple[int, int]) -> Tensor:
+    """n texels' output [n, 40, 8, 8] plus their `resampled` grids, at a leaf's size: [n, 40, P]."""
     columns, source = coarse_for(coarse, size)
-    return columns.gather(2, source.expand(*columns.shape[:2], -1)) + resampled(bias_grid, size)
+    if columns.shape[2] == len(source):
+        return columns + grids
+    return columns.gather(2, source.expand(*columns.shape[:2], -1)).add_(grids)

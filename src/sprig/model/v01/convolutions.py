@@ -39,8 +39,33 @@ def folded(seed: nn.Linear, conv: nn.Conv2d) -> tuple[Tensor, Tensor]:
         planes = of_planes.expand(channels, -1, -1) @ seed.weight.view(channels, SEED**2, -1)
         taps = (of_taps @ weight.view(-1, 9).T).view(len(of_taps), -1, channels)
         whole = back @ (taps @ planes.transpose(0, 1)).flatten(1)
-    bias = conv(seed.bias.view(1, channels, SEED, SEED))[0].flatten(1).T
+        bias = conv(seed.bias.view(1, channels, SEED, SEED))[0].flatten(1).T
     return whole.view(-1, seed.in_features), bias.flatten()
+
+
+class KeptFold:
+    """`folded`, kept until a weight changes wherever it needs no gradient.
+
+    It compares the weights themselves, since fused optimisers and `.data` leave no other trace.
+    A GPU would have to wait for that answer, so it folds every time.
+    """
+
+    def __init__(self) -> None:
+        self._kept: tuple[list[Tensor], tuple[Tensor, Tensor]] | None = None
+
+    def __call__(self, seed: nn.Linear, conv: nn.Conv2d) -> tuple[Tensor, Tensor]:
+        weights, kept = [*seed.parameters(), *conv.parameters()], self._kept
+        is_learning = torch.is_grad_enabled() and any(weight.requires_grad for weight in weights)
+        if is_learning or not seed.weight.is_cpu:
+            return folded(seed, conv)
+        if kept is None or not all(map(_same, kept[0], weights)):
+            with torch.inference_mode(False), torch.no_grad():
+                kept = self._kept = [weight.clone() for weight in weights], folded(seed, conv)
+        return kept[1]
+
+
+def _same(a: Tensor, b: Tensor) -> bool:
+    return a.dtype == b.dtype and torch.equal(a, b)
 
 
 def upsampled_conv(conv: nn.Conv2d, features: Tensor) -> Tensor:

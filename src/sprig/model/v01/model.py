@@ -10,7 +10,7 @@ from sprig.model.inputs import checked_captions
 from sprig.model.pixels import to_unit
 from sprig.model.precision import network_precision
 from sprig.model.sprig import SprigModel
-from sprig.model.v01.atlas import COARSE, SIDE, Atlas, full_channels
+from sprig.model.v01.atlas import COARSE, SIDE, Atlas, full_channels, resampled
 from sprig.model.v01.config import V01Config
 from sprig.model.v01.rules import Modulation, RuleNetwork, leaf_light
 from sprig.model.v01.texels import AtlasTexels, TexelPrior, chosen_component, paint_pixels
@@ -68,9 +68,11 @@ class V01Model(SprigModel):
         emb, emb_len = self._here(*checked_captions(self.config, emb, emb_len))
         size = self.config.leaf, self.config.leaf
         texels = self.condition(emb[:1], emb_len[:1])[1]
-        channels = full_channels(texels.render(slice(None))[0], self.atlas.bias_grid, size)
+        grids = resampled(self.atlas.bias_grid, size)
+        channels = full_channels(texels.render(slice(None))[0], grids, size)
         light = texels.light[0].mean(0).expand(len(channels), -1)
-        return paint_pixels(chosen_component(channels, None), light, None).unflatten(1, size)
+        colours = paint_pixels(chosen_component(channels, None), light, None)
+        return colours.mT.contiguous().unflatten(1, size)
 
     @torch.no_grad()
     def revive_texels(
