@@ -4,7 +4,7 @@ A texel gives each pixel 40 channels, 10 for each of 4 mixture components: a wei
 means, three log-scales and three colour couplings (G|R, B|R, B|G, through tanh). Each subpixel is
 a logistic, integrated exactly over its 8-bit bin.
 
-A backend module has `forward`; a fused one also has `backward`.
+A backend module has `forward`. A fused one also has `backward`, and takes tiles of `TILE` pixels.
 """
 
 from types import ModuleType
@@ -37,9 +37,10 @@ def score_leaves(emission: Emission) -> Tensor:
 class _FusedEmission(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, backend: ModuleType, *tensors: Tensor) -> Tensor:
-        ctx.backend = backend
-        ctx.save_for_backward(*tensors)
-        return backend.forward(Emission(*tensors))
+        emission, ctx.backend = Emission(*tensors), backend
+        tiles = emission.tiles(backend.TILE)
+        ctx.save_for_backward(*tiles, *tensors)
+        return backend.forward(emission, tiles)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -47,5 +48,6 @@ class _FusedEmission(torch.autograd.Function):
         # The gradient is a posterior over (leaf, texel), so it is usually almost all zero.
         size = grad.abs()
         grad = grad.masked_fill(size <= DROPPED_MASS * size.mean((1, 2), keepdim=True), 0.0)
-        grads = ctx.backend.backward(Emission(*ctx.saved_tensors), grad)
+        saved = ctx.saved_tensors
+        grads = ctx.backend.backward(Emission(*saved[2:]), saved[:2], grad)
         return None, None, None, None, *grads

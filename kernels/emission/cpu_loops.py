@@ -60,9 +60,9 @@ _LEAST_E, _LEAST_ORDER, _NO_SHARE = -40, -80, 1e-12
 # Leaves go through each short stage in blocks: the processor overlaps short chains of dependent
 # steps, but not long ones. `parts` carries the results along, with a row per leaf and component for
 # the first two quantities, and three such groups of rows, one per colour, for each of the others.
-_BLOCK = 6
+_BLOCK = 22
 _PART = _BLOCK * COMPONENTS
-_MASS, _ORDER, _Z, _E, _TOP, _POWER, _PART_ROWS = (_PART * n for n in (0, 1, 2, 5, 8, 11, 14))
+_MASS, _ORDER, _Z, _E, _PART_ROWS = (_PART * n for n in (0, 1, 2, 5, 8))
 
 
 @inlined
@@ -88,15 +88,22 @@ def _distances(
 
 
 @inlined
-def _decays(parts: Array, count: int) -> None:
-    """Each e, also as top * 2^power."""
-    for first in range(0, 3 * _PART, _PART):
-        for row in range(first, first + count * COMPONENTS):
-            x = negated(magnitude(load(parts, _Z + row)))
-            top, power = split_exp2(x)
-            store(parts, _TOP + row, top)
-            store(parts, _POWER + row, power)
-            store(parts, _E + row, floored_exp2(x, _LEAST_E))
+def _decays(parts: Array, texel: Array, pixels: Array, block: Array, c: int, tails: bool) -> None:
+    """One colour's e, and its part of each component's mass and order."""
+    for i, n in enumerate(block):
+        for j in range(COMPONENTS):
+            row, at = i * COMPONENTS + j, j * ROWS
+            z = load(parts, _Z + c * _PART + row)
+            top, power = split_exp2(negated(magnitude(z)))
+            store(parts, _E + c * _PART + row, floored_exp2(negated(magnitude(z)), _LEAST_E))
+            if tails:
+                x = load(pixels, (n, c))
+                holds_mean = where(magnitude(x) > TAIL, x, 0) * z < 0
+                top, power = where(holds_mean, 1, top), where(holds_mean, 0, power)
+            mass = load(parts, _MASS + row) if c else load(texel, at + FACTOR)
+            order = load(parts, _ORDER + row) if c else load(texel, at + ORDER)
+            store(parts, _MASS + row, mass * top)
+            store(parts, _ORDER + row, order + power)
 
 
 @inlined
@@ -111,24 +118,18 @@ def _components(
 ) -> None:
     """Each component's probability as mass * 2^order. A constant `tails` compiles away."""
     _distances(parts, texel, pixels, light, block, tails)
-    _decays(parts, len(block))
+    _decays(parts, texel, pixels, block, 0, tails)
+    _decays(parts, texel, pixels, block, 1, tails)
+    _decays(parts, texel, pixels, block, 2, tails)
     for i, n in enumerate(block):
         for j in range(COMPONENTS):
-            mass, order = load(texel, j * ROWS + FACTOR), load(texel, j * ROWS + ORDER)
-            bottom = splat(1)
+            row, bottom = i * COMPONENTS + j, splat(1)
             for c in range(3):
-                row, at, x = c * _PART + i * COMPONENTS + j, j * ROWS + c, load(pixels, (n, c))
-                top, power = load(parts, _TOP + row), load(parts, _POWER + row)
-                bottom *= _bottom(texel, at, x, load(parts, _E + row), tails)
-                if tails:
-                    side = where(magnitude(x) > TAIL, x, 0)
-                    holds_mean = side * load(parts, _Z + row) < 0
-                    top, power = where(holds_mean, 1, top), where(holds_mean, 0, power)
+                at, x = j * ROWS + c, load(pixels, (n, c))
+                bottom *= _bottom(texel, at, x, load(parts, _E + c * _PART + row), tails)
+                if tails:  # a tail has no 2 sinh h
                     bottom *= where(magnitude(x) > TAIL, load(texel, at + SINH2), 1)
-                mass *= top
-                order += power
-            store(parts, _MASS + i * COMPONENTS + j, mass / bottom)
-            store(parts, _ORDER + i * COMPONENTS + j, order)
+            store(parts, _MASS + row, load(parts, _MASS + row) / bottom)
 
 
 @inlined

@@ -16,6 +16,7 @@ HALF_BIN = 1 / 255
 """Pixels are value / 127.5 - 1."""
 TAIL = 0.999
 """Only bins 0 and 255 lie beyond this."""
+Tiles = tuple[Tensor, Tensor]
 
 
 class Emission(NamedTuple):
@@ -33,7 +34,7 @@ class Emission(NamedTuple):
     coarse: Tensor  # [B, T, 40, Q]
     bias: Tensor  # [T, 40, P]
 
-    def tiles(self, size: int) -> tuple[Tensor, Tensor]:
+    def tiles(self, size: int) -> Tiles:
         """Colours and weight as float32 [B, tiles, n, 4, size], padded with weight 0, and which
         of [B, tiles, n] hold a tail bin."""
         planes = torch.cat([self.pixels / 127.5 - 1, self.weights[:, :, None].float()], 2)

@@ -5,7 +5,7 @@ from torch import Tensor
 from triton import cdiv
 
 from sprig.kernels.emission import triton_loops
-from sprig.kernels.emission.problem import Emission
+from sprig.kernels.emission.problem import Emission, Tiles
 from sprig.kernels.triton_math import as_float, launch
 
 TILE = 32
@@ -13,8 +13,8 @@ FORWARD_TEXELS = 4
 BACKWARD_TEXELS = 1  # so that one texel in use keeps no idle one running
 
 
-def _arguments(emission: Emission) -> tuple[Tensor, ...]:
-    return *emission.tiles(TILE), emission.source.contiguous(), *map(as_float, emission[3:])
+def _arguments(emission: Emission, tiles: Tiles) -> tuple[Tensor, ...]:
+    return *tiles, emission.source.contiguous(), *map(as_float, emission[3:])
 
 
 def _sizes(emission: Emission) -> tuple[int, int, int, int]:
@@ -22,14 +22,14 @@ def _sizes(emission: Emission) -> tuple[int, int, int, int]:
     return texels, emission.light.shape[1], len(emission.source), sources
 
 
-def forward(emission: Emission) -> Tensor:
-    arguments, sizes = _arguments(emission), _sizes(emission)
-    batch, tiles, leaves = arguments[1].shape
+def forward(emission: Emission, tiles: Tiles) -> Tensor:
+    arguments, sizes = _arguments(emission, tiles), _sizes(emission)
+    batch, n_tiles, leaves = arguments[1].shape
     # Parts are summed afterwards, not atomically, so that scores are the same on every run.
-    parts = arguments[0].new_empty(batch, tiles, leaves, sizes[0])
+    parts = arguments[0].new_empty(batch, n_tiles, leaves, sizes[0])
     launch(
         triton_loops.forward,
-        (batch, cdiv(sizes[0], FORWARD_TEXELS), tiles),
+        (batch, cdiv(sizes[0], FORWARD_TEXELS), n_tiles),
         *(*arguments, parts, *sizes),
         TEXELS=FORWARD_TEXELS,
         TILE=TILE,
@@ -38,15 +38,15 @@ def forward(emission: Emission) -> Tensor:
     return parts.sum(1)
 
 
-def backward(emission: Emission, grad: Tensor) -> tuple[Tensor, ...]:
-    arguments, sizes = _arguments(emission), _sizes(emission)
-    batch, tiles, _ = arguments[1].shape
+def backward(emission: Emission, tiles: Tiles, grad: Tensor) -> tuple[Tensor, ...]:
+    arguments, sizes = _arguments(emission, tiles), _sizes(emission)
+    batch, n_tiles, _ = arguments[1].shape
     grad_scores = as_float(grad.mT)
     grads = tuple(map(torch.zeros_like, arguments[3:]))
     # Images vary fastest, so programs that run together add to different rows of the light's.
     launch(
         triton_loops.backward,
-        (batch, cdiv(sizes[0], BACKWARD_TEXELS), tiles),
+        (batch, cdiv(sizes[0], BACKWARD_TEXELS), n_tiles),
         *(*arguments, grad_scores, grad_scores.any(2), *grads, *sizes),
         TEXELS=BACKWARD_TEXELS,
         TILE=TILE,

@@ -143,7 +143,8 @@ class DenseGrammar(Grammar):
             (lo, hi), (low, high) = self.lattice.children(shape), messages.chunk(2, 2)
             terms = low.index_select(1, lo.flatten()) + high.index_select(1, hi.flatten())
             terms = (terms + cut_bias[:, shape.cuts, None]).unflatten(1, lo.shape)
-            all_splits.append(log_sum(terms + self.cuts[:, None, shape.classes], 2, maximum))
+            terms = terms + self.cuts[:, None, shape.classes]
+            all_splits.append(log_sum(terms, 2, maximum) if shape.fan > 1 else terms.squeeze(2))
             messages = torch.cat([messages, send(shape, all_splits[-1])], 1)
         return all_splits, messages
 

@@ -17,8 +17,11 @@ _FLOOR = -170.0
 _TRUSTED = 1e-50
 
 
-def factors(scores: Tensor) -> Tensor:
-    return scores.clamp(min=_FLOOR).double().exp()
+def factors(scores: Tensor, scale: Tensor | None = None) -> Tensor:
+    """exp(scores - scale) in float64."""
+    shifted = scores.to(torch.float64, copy=True) if scale is None else scores - scale
+    shifted.detach().clamp_(min=_FLOOR)  # unseen by autograd: the gradient there is as good as 0
+    return shifted.exp_()
 
 
 def by_shape(lattice: Lattice, table: Tensor) -> tuple[Tensor, ...]:
@@ -45,8 +48,8 @@ class ScaledLeaves(NamedTuple):
         """
         both = emitted if splits is None else torch.maximum(emitted.detach(), splits.detach())
         scale = both.detach().amax(2, keepdim=True)
-        mass = self.stop[shape.index] * (factors(emitted - scale) @ rules)
+        mass = self.stop[shape.index] * (factors(emitted, scale) @ rules)
         if splits is not None:
-            mass = mass.addcmul(self.go[shape.index], factors(splits - scale) @ rules)
+            mass = mass.addcmul(self.go[shape.index], factors(splits, scale) @ rules)
         total = mass @ self.children
         return total.log() + scale.where(total.detach().amin(2, keepdim=True) > _TRUSTED, torch.nan)

@@ -37,7 +37,7 @@ def folded(seed: nn.Linear, conv: nn.Conv2d) -> tuple[Tensor, Tensor]:
     of_planes, of_taps, back, _ = _constants(weight.dtype, weight.device)
     with torch.autocast(weight.device.type, enabled=False):  # the way back magnifies rounding
         planes = of_planes.expand(channels, -1, -1) @ seed.weight.view(channels, SEED**2, -1)
-        taps = (of_taps @ weight.view(-1, 9).T).view(len(of_taps), -1, channels)
+        taps = (of_taps @ weight.view(-1, 9).T.contiguous()).view(len(of_taps), -1, channels)
         whole = back @ (taps @ planes.transpose(0, 1)).flatten(1)
         bias = conv(seed.bias.view(1, channels, SEED, SEED))[0].flatten(1).T
     return whole.view(-1, seed.in_features), bias.flatten()
