@@ -2,8 +2,10 @@
 
 import argparse
 import json
+from hashlib import sha256
 from pathlib import Path
 
+import sprig
 from benchmarks import markdown, runs
 from sprig import load_sprig
 from sprig.eval.scorecard import scorecard
@@ -44,6 +46,17 @@ COLUMNS = {
 }
 
 
+def source_digest() -> str:
+    """Names the results' folder, so that they are reused only by the code that made them."""
+    package = Path(sprig.__file__).parent
+    folders = [package, *(path for path in package.iterdir() if path.is_symlink())]
+    sources = {
+        path for top in folders for kind in ("py", "yaml") for path in top.rglob(f"*.{kind}")
+    }
+    paths = [Path(__file__), *sorted(sources)]
+    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
+
+
 def scores(run_dir: Path, override: str | None) -> dict[str, float]:
     """Trains and scores a variant, unless its folder already holds the result."""
     saved = run_dir.with_suffix(".json")
@@ -59,10 +72,11 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/ablation"))
     parser.add_argument("--docs", action="store_true", help=f"also refresh docs/{PAGE.name}")
     options = parser.parse_args()
-    options.out.mkdir(parents=True, exist_ok=True)
+    folder = options.out / source_digest()
+    folder.mkdir(parents=True, exist_ok=True)
     rows = []
     for name, override in VARIANTS.items():
-        found = scores(options.out / name.replace(" ", "-"), override)
+        found = scores(folder / name.replace(" ", "-"), override)
         means = (sum(found[key] for key in keys) / len(keys) for keys in COLUMNS.values())
         rows.append([name, *(f"{mean:.2f}" for mean in means), f"{found['bpd']:.3f}"])
         print(*rows[-1], flush=True)

@@ -22,6 +22,7 @@ SECONDS_EACH = 0.5
 MOST_REPEATS = 25
 # On a CPU, a first call that is longer than this is counted: warming up is a small part of it.
 SLOW_CALL = 1.5
+TURNS = 3
 GIB = 2**30
 
 
@@ -57,13 +58,28 @@ def seconds_of(work: Work) -> float:
     return round(perf_counter() - start, 6)
 
 
-def measure(subject: str, task: str, count: int, work: Work, path: str = "ours") -> Row:
-    _forget_peak()
+def _repeats(work: Work, least: int = 2) -> list[float]:
     first = seconds_of(work)
     seconds = [first] if DEVICE.type == "cpu" and first > SLOW_CALL else []
-    while len(seconds) < 2 or (sum(seconds) < SECONDS_EACH and len(seconds) < MOST_REPEATS):
+    while len(seconds) < least or (sum(seconds) < SECONDS_EACH and len(seconds) < MOST_REPEATS):
         seconds.append(seconds_of(work))
-    return Row(subject, task, count, seconds, path, _peak_gib())
+    return seconds
+
+
+def measure(subject: str, task: str, count: int, work: Work) -> Row:
+    _forget_peak()
+    return Row(subject, task, count, _repeats(work), peak_gib=_peak_gib())
+
+
+def compare(subject: str, task: str, count: int, work: Work, baseline: Work) -> list[Row]:
+    """The two take turns, so that a machine whose speed drifts treats them alike."""
+    ours = measure(subject, task, count, work)
+    # From here no memory is handed back, which would cost the baseline far more page faults.
+    plain = Row(subject, task, count, _repeats(baseline, 1), "baseline", _peak_gib())
+    for _ in range(TURNS - 1):
+        ours.seconds += _repeats(work)
+        plain.seconds += _repeats(baseline, 1)
+    return [ours, plain]
 
 
 def _forget_peak() -> None:

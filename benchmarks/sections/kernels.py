@@ -9,7 +9,7 @@ from torch import Tensor
 from benchmarks.baseline import emission as plain_emission
 from benchmarks.baseline import sweep as plain_sweep
 from benchmarks.baseline.model import Baseline
-from benchmarks.timing import Row, Work, measure
+from benchmarks.timing import Row, Work, compare
 from benchmarks.workloads import SHARED_BATCH, Batch, new_model, operation, scene_batch, warm_up
 from sprig.model.v01.model import V01Model
 from sprig.model.v01.texels import TexelPrior
@@ -71,6 +71,7 @@ def rows() -> Iterator[Row]:
         stages = Stages(model, batch)
         ours = [stages.sweep, stages.emission(False), stages.emission(True)]
         plain = _plain_stages(baseline, batch, stages.evidence.scores)
-        for path, parts, whole in (("ours", ours, model), ("baseline", plain, baseline)):
-            for task, work in zip(tasks, [*parts, operation("step", whole, batch)], strict=True):
-                yield measure(name, task, size, work, path)
+        ours.append(operation("step", model, batch))
+        plain.append(operation("step", baseline, batch))
+        for task, *works in zip(tasks, ours, plain, strict=True):
+            yield from compare(name, task, size, *works)

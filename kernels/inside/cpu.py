@@ -1,5 +1,7 @@
 """The sweep on a CPU: one image per thread, vectorised over rules."""
 
+from itertools import product
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,13 +15,14 @@ from sprig.kernels.threads import for_each
 # 1e-147 per term, which is lost in rounding as long as the sum is above _TRUSTED.
 _FACTOR_FLOOR = -340.0
 _TRUSTED = 1e-125
+_ROWS_PER_TASK = 32
 
 
 def log_matmul(x: Tensor, w: Tensor) -> Tensor:
     """A max-shifted float64 matmul where that is exact to rounding, else term by term."""
     x_peak, w_peak = x.detach().amax(2, keepdim=True), w.detach().amax(1, keepdim=True)
-    x_factor = (x - x_peak).clamp(min=_FACTOR_FLOOR).exp()
-    w_factor = (w - w_peak).clamp(min=_FACTOR_FLOOR).exp()
+    x_factor = (x - x_peak).clamp(min=_FACTOR_FLOOR).exp_()
+    w_factor = (w - w_peak).clamp(min=_FACTOR_FLOOR).exp_()
     total = x_factor @ (w_factor[0] if len(w) == 1 else w_factor)
     if total.min() >= _TRUSTED:  # false for the NaN that an all -inf row gives
         return total.log() + (x_peak + w_peak)
@@ -30,9 +33,14 @@ def max_matmul(x: Tensor, w: Tensor) -> Tensor:
     peak = x.detach().amax(2, keepdim=True).nan_to_num(neginf=0.0)
     rows, weights = as_array(x - peak), as_array(w)
     best = np.empty((max(len(x), len(w)), x.shape[1], w.shape[2]), np.float32)
-    for_each(
-        lambda b: cpu_loops.max_plus(rows[b % len(x)], weights[b % len(w)], best[b]), len(best)
-    )
+    tasks = list(product(range(len(best)), range(0, x.shape[1], _ROWS_PER_TASK)))
+
+    def task(index: int) -> None:
+        b, first = tasks[index]
+        own = slice(first, first + _ROWS_PER_TASK)
+        cpu_loops.max_plus(rows[b % len(x), own], weights[b % len(w)], best[b, own])
+
+    for_each(task, len(tasks))
     return torch.from_numpy(best) + peak
 
 

@@ -12,6 +12,7 @@ from sprig.kernels.lanes import (
     load,
     load_first,
     magnitude,
+    on_stack,
     splat,
     store,
     store_first,
@@ -36,20 +37,24 @@ u64 = np.uint64
 i64: Any = np.int64  # numba would turn a mix of signed and unsigned into a float
 # A region whose gradient is this far below the root's is left out of the backward pass.
 _NEGLIGIBLE = f32(1e-12)
+_ROWS_AT_ONCE = 4  # they share each load of the weights
 
 
 @kernel
 def max_plus(x: Array, w: Array, out: Array) -> None:
     depth, width = w.shape
-    for m in range(0, width, 2 * LANES):
-        count = width - m
-        for n in range(len(x)):
-            low = high = splat(LOG_ZERO)
-            for k in range(depth):
-                low = maximum(low, load_first(w, (k, m), count, 0.0) + x[n, k])
-                high = maximum(high, load_first(w, (k, m + LANES), count - LANES, 0.0) + x[n, k])
-            store_first(out, (n, m), count, low)
-            store_first(out, (n, m + LANES), count - LANES, high)
+    best = on_stack(_ROWS_AT_ONCE)
+    for m in range(0, width, LANES):
+        for n in range(0, len(x), _ROWS_AT_ONCE):
+            for i in range(_ROWS_AT_ONCE):
+                store(best, i, LOG_ZERO)
+            for k in range(u64(depth)):
+                weights = load_first(w, (k, m), width - m, 0.0)
+                for i in range(_ROWS_AT_ONCE):
+                    term = weights + x[u64(min(n + i, len(x) - 1)), k]
+                    store(best, i, maximum(load(best, i), term))
+            for i in range(min(_ROWS_AT_ONCE, len(x) - n)):
+                store_first(out, (n + i, m), width - m, load(best, i))
 
 
 @inlined

@@ -26,18 +26,18 @@ def choose(scores: Tensor, generator: torch.Generator | None) -> Tensor:
 
 
 class Urns:
-    """`choose` for many draws from the few rows of one table of log-weights, [rows, K]."""
+    """`choose` for many draws from the few rows of one table of probabilities, [rows, K]."""
 
-    def __init__(self, scores: Tensor) -> None:
-        below = scores.softmax(1).cumsum(1)
-        self.scores, self._totals = scores, below[:, -1]
+    def __init__(self, shares: Tensor) -> None:
+        below = shares.cumsum(1)
+        self._options, self._totals = shares.shape[1], below[:, -1]
         # Row r is lifted by 2r, so that one sorted list holds them all.
-        lifts = 2 * torch.arange(len(scores), device=scores.device)
+        lifts = 2 * torch.arange(len(shares), device=shares.device)
         self._below = (below.double() + lifts[:, None]).flatten()
 
     def draw(self, row: Tensor, generator: torch.Generator) -> Tensor:
         marks = _marks(self._totals[row], generator).double() + 2 * row
-        return torch.searchsorted(self._below, marks) - row * self.scores.shape[1]
+        return torch.searchsorted(self._below, marks) - row * self._options
 
 
 def _marks(totals: Tensor, generator: torch.Generator) -> Tensor:

@@ -80,16 +80,21 @@ def derive(
         below = region, walk.symbols(grammar.start[owner], tree, owner, region)
     frontier, parent = Nodes(tree, owner, *below), torch.full_like(owner, -1)
     layers, seen = [], 0
-    while True:
-        rule = walk.rules(frontier)
-        layers.append((*frontier, parent, rule < 0))
-        splitting = (rule >= 0).nonzero()[:, 0]
-        if not len(splitting):
-            break
-        parent, seen = (seen + splitting).repeat(2), seen + len(rule)
-        frontier = walk.children(frontier.take(splitting), rule[splitting])
+    with torch.inference_mode():  # quicker, for so many small operations
+        while True:
+            rule = walk.rules(frontier)
+            layers.append((*frontier, parent, rule < 0))
+            splitting = (rule >= 0).nonzero()[:, 0]
+            if not len(splitting):
+                break
+            parent, seen = _twice(seen + splitting), seen + len(rule)
+            frontier = walk.children(frontier.take(splitting), rule[splitting])
     *fields, parent, is_leaf = (torch.cat(column) for column in zip(*layers, strict=True))
     return Forest(Nodes(*fields), parent, is_leaf, walk.log_prior)
+
+
+def _twice(values: Tensor) -> Tensor:
+    return torch.cat([values, values])
 
 
 class _Walk:
@@ -134,28 +139,30 @@ class _Walk:
         nth, owner = nth * real, nodes.owner[:, None]
         of_class = lattice.class_start[lattice.region_shape[nodes.region], None] + nth
         prior = self.grammar.cuts[owner, of_class, rule[:, None]].where(real, -torch.inf)
-        regions = torch.stack([lattice.cut_lo[first + nth], lattice.cut_hi[first + nth]])
         messages = torch.stack([wiring.left[rule], wiring.right[rule]])
         evidence = None
         if self.inside is not None:
             chart = self.inside.chart
+            regions = torch.stack([lattice.cut_lo[first + nth], lattice.cut_hi[first + nth]])
             sides = (
                 chart.messages[owner, regions, messages[..., None]] + chart.scale[owner, regions]
             )
             evidence = sides.sum(0)
-        cut = self._choose(nodes.tree, prior, evidence)
-        region = regions.take_along_dim(cut[None, :, None], 2).flatten()
-        tree, owner = nodes.tree.repeat(2), nodes.owner.repeat(2)
+        cut = first[:, 0] + self._choose(nodes.tree, prior, evidence)
+        region = torch.cat([lattice.cut_lo[cut], lattice.cut_hi[cut]])
+        tree, owner = _twice(nodes.tree), _twice(nodes.owner)
         return Nodes(tree, owner, region, self._child(messages.flatten(), tree, owner, region))
 
     def _child(self, message: Tensor, tree: Tensor, owner: Tensor, region: Tensor) -> Tensor:
         if self.inside is not None or self.generator is None:
             return self.symbols(self.grammar.child_scores(message), tree, owner, region)
-        symbol = self._children.draw(message, self.generator)
-        self.log_prior.index_add_(0, tree, self._children.scores[message, symbol].double())
+        scores, urns = self._children
+        symbol = urns.draw(message, self.generator)
+        self.log_prior.index_add_(0, tree, scores[message, symbol].double())
         return symbol
 
     @cached_property
-    def _children(self) -> Urns:
+    def _children(self) -> tuple[Tensor, Urns]:
         first = self.grammar.wiring.first
-        return Urns(self.grammar.child_scores(torch.arange(len(first), device=first.device)))
+        scores = self.grammar.child_scores(torch.arange(len(first), device=first.device))
+        return scores, Urns(scores.softmax(1))

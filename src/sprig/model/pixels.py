@@ -11,7 +11,7 @@ def logistic_noise(like: Tensor, generator: torch.Generator) -> Tensor:
 
 def to_bytes(value: Tensor) -> Tensor:
     """The 8-bit bin of a value on [-1, 1]. Bins 0 and 255 take the tails."""
-    return ((value + 1) * 127.5).round().clamp(0, 255).to(torch.uint8)
+    return (value + 1).mul_(127.5).round_().clamp_(0, 255).to(torch.uint8)
 
 
 def to_unit(pixels: Tensor) -> Tensor:

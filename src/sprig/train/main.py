@@ -58,6 +58,9 @@ def main(argv: Sequence[str] | None = None) -> None:
             return
         # Or each rank advises, at length, against a DDP option that exact resumes need.
         os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+        if Path("/sys/kernel/mm/transparent_hugepage").exists():
+            # A step's large arrays are fresh memory each time, and huge pages arrive quicker.
+            os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
         # Imported late, so that a typo is answered before torch and Lightning have loaded.
         from sprig.train.fit import fit
 

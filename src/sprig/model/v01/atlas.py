@@ -50,7 +50,7 @@ def resampled(grids: Tensor, size: tuple[int, int]) -> Tensor:
     for dim, side in zip((-2, -1), size, strict=True):
         if 2 * side == SIDE:  # the usual case, and far quicker than torch's pooling
             first, second = grids.unflatten(dim, (side, 2)).unbind(dim)
-            grids = (first + second).mul_(0.5)
+            grids = first.lerp(second, 0.5)
     if grids.shape[-2:] != size:
         grids = (
             _pooling(grids.shape[-2], size[0], grids)

@@ -26,14 +26,15 @@ class TexelPrior:
     by_rule: Tensor  # [R, T]
 
     def of(self, leaves: Nodes) -> Tensor:
-        scores, row = self.distinct(leaves)
-        return scores[row]
+        return log_matmul(self.rules[leaves.owner, leaves.symbol][None], self.by_rule[None])[0]
 
-    def distinct(self, leaves: Nodes) -> tuple[Tensor, Tensor]:
-        """The prior of each caption and symbol that occurs, [pairs, T], and each leaf's row."""
-        pair = leaves.owner * self.rules.shape[1] + leaves.symbol
-        pairs, row = pair.unique(return_inverse=True)
-        return log_matmul(self.rules.flatten(0, 1)[None, pairs], self.by_rule[None])[0], row
+    def draw(self, leaves: Nodes, generator: torch.Generator) -> Tensor:
+        pairs, row = (leaves.owner * self.rules.shape[1] + leaves.symbol).unique(
+            return_inverse=True
+        )
+        # Whatever underflows here is too unlikely ever to be drawn.
+        shares = self.rules.flatten(0, 1)[pairs].exp() @ self.by_rule.exp()
+        return Urns(shares).draw(row, generator)
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,7 @@ class AtlasTexels(Texels):
         return self.texel_prior.of(leaves)
 
     def draw(self, leaves: Nodes, generator: torch.Generator) -> Tensor:
-        scores, row = self.texel_prior.distinct(leaves)
-        return Urns(scores).draw(row, generator)
+        return self.texel_prior.draw(leaves, generator)
 
     def observe(self, image: Tensor, weights: Tensor | None, eta: Tensor | None) -> AtlasEvidence:
         lattice, rendered = self.lattice, self.render(slice(None))
