@@ -41,9 +41,14 @@ def add_to(array: Array, index: Any, value: Lanes) -> None:
 
 
 @inlined
+def rounded(x: Lanes) -> Lanes:
+    return (x + _ROUNDER) - _ROUNDER
+
+
+@inlined
 def split_exp2(x: Lanes) -> tuple[Lanes, Lanes]:
     """m near 1 and a whole number n with 2^x = m 2^n, to about 2e-7 relative, at any size of x."""
-    whole = (x + _ROUNDER) - _ROUNDER
+    whole = rounded(x)
     part = x - whole
     series = (1.3264727e-3 * part + 9.6715129e-3) * part + 5.5507336e-2
     return ((series * part + 2.4022242e-1) * part + 6.9314698e-1) * part + 1, whole

@@ -1,33 +1,36 @@
-"""Emission scoring on a CPU: a few texels per task, vectorised over pixels."""
+"""Emission scoring and painting on a CPU: a few texels or leaves a task, in lanes of pixels."""
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sprig.kernels.emission import cpu_loops
-from sprig.kernels.emission.problem import Emission, Tiles
+from sprig.kernels.emission import cpu_loops, cpu_paint
+from sprig.kernels.emission.problem import Emission, Painting, Tiles
 from sprig.kernels.lanes import LANES
 from sprig.kernels.simd import Array, as_array
 from sprig.kernels.threads import for_each
 
 TILE = LANES
 _TEXELS_PER_TASK = 4
+_LEAVES_PER_TASK = 64
+
+
+def _padded(source: Tensor, bias: Tensor) -> tuple[Array, Array]:
+    """To whole lanes of pixels. Unsigned indices spare every lookup a test for wrapping around."""
+    if missing := -len(source) % LANES:
+        source, bias = torch.cat([source, source[-1:].expand(missing)]), F.pad(bias, (0, missing))
+    return as_array(source, torch.long).view(np.uint64), as_array(bias)
+
+
+def _gains_and_shifts(light: Tensor) -> Array:
+    return as_array(torch.cat([1 + light[..., :3], light[..., 3:]], -1))
 
 
 def _arguments(emission: Emission, tiles: Tiles) -> tuple[Array, ...]:
-    """The loops' inputs, with the pixels padded to whole lanes and the light as gains, shifts."""
-    planes, has_tails = tiles
-    source, bias = emission.source, emission.bias
-    if missing := -len(source) % LANES:
-        source, bias = torch.cat([source, source[-1:].expand(missing)]), F.pad(bias, (0, missing))
-    light = torch.cat([1 + emission.light[..., :3], emission.light[..., 3:]], 2)
-    return (
-        as_array(planes),
-        as_array(has_tails.any(2), torch.bool),
-        as_array(source, torch.long).view(np.uint64),  # unsigned spares a test for wrapping around
-        *map(as_array, (light, emission.coarse, bias)),
-    )
+    (planes, has_tails), (source, bias) = tiles, _padded(emission.source, emission.bias)
+    tails, light = as_array(has_tails.any(2), torch.bool), _gains_and_shifts(emission.light)
+    return as_array(planes), tails, source, light, as_array(emission.coarse), bias
 
 
 def _tasks(emission: Emission) -> list[tuple[int, int]]:
@@ -57,3 +60,12 @@ def backward(emission: Emission, tiles: Tiles, grad: Tensor) -> tuple[Tensor, Te
     for_each(task, len(tasks))
     light, coarse, bias = map(torch.from_numpy, (grad_light.sum(0), grad_coarse, grad_bias))
     return light, coarse, bias[..., : len(emission.source)]
+
+
+def paint(image: Tensor, job: Painting) -> None:
+    """Central colours, into a contiguous uint8 [pictures, H, W, 3]."""
+    leaves = as_array(torch.stack([job.row, job.texel, *job.corner.T], 1), torch.long)
+    shared = *_padded(job.source, job.bias), as_array(job.coarse), _gains_and_shifts(job.light)
+    chunks = [chunk.numpy() for chunk in job.row.argsort().split(_LEAVES_PER_TASK)]
+    pixels = image.numpy()
+    for_each(lambda i: cpu_paint.paint(chunks[i], leaves, job.size, *shared, pixels), len(chunks))

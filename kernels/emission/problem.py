@@ -1,4 +1,4 @@
-"""What emission scoring takes."""
+"""What emission scoring and painting take."""
 
 from typing import NamedTuple
 
@@ -41,3 +41,16 @@ class Emission(NamedTuple):
         planes = F.pad(planes, (0, -planes.shape[-1] % size))
         tiles = planes.unflatten(3, (-1, size)).permute(0, 3, 1, 2, 4).contiguous()
         return tiles, tiles[:, :, :, :3].abs().amax((3, 4)) > TAIL
+
+
+class Painting(NamedTuple):
+    """n leaves of one size to paint. A leaf's channels are made as in `Emission`."""
+
+    size: tuple[int, int]  # height and width, whose product is P
+    source: Tensor  # int64 [P]
+    coarse: Tensor  # [rows, 40, Q]
+    bias: Tensor  # [T, 40, P]
+    row: Tensor  # int64 [n]; leaves of one row have one texel
+    texel: Tensor  # int64 [n]
+    light: Tensor  # [n, 6]
+    corner: Tensor  # int64 [n, 3]: the picture, the top and the left

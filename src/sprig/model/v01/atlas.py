@@ -73,11 +73,3 @@ def coarse_for(coarse: Tensor, size: tuple[int, int]) -> tuple[Tensor, Tensor]:
         return coarse.flatten(-2), (down[:, None] * COARSE + across).flatten()
     pooled = resampled(coarse.repeat_interleave(2, -1).repeat_interleave(2, -2), size)
     return pooled, torch.arange(pooled.shape[-1], device=coarse.device)
-
-
-def full_channels(coarse: Tensor, grids: Tensor, size: tuple[int, int]) -> Tensor:
-    """n texels' output [n, 40, 8, 8] plus their `resampled` grids, at a leaf's size: [n, 40, P]."""
-    columns, source = coarse_for(coarse, size)
-    if columns.shape[2] == len(source):
-        return columns + grids
-    return columns.gather(2, source.expand(*columns.shape[:2], -1)).add_(grids)

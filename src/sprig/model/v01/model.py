@@ -10,10 +10,11 @@ from sprig.model.inputs import checked_captions
 from sprig.model.pixels import to_unit
 from sprig.model.precision import network_precision
 from sprig.model.sprig import SprigModel
-from sprig.model.v01.atlas import COARSE, SIDE, Atlas, full_channels, resampled
+from sprig.model.v01.atlas import COARSE, SIDE, Atlas, coarse_for, resampled
 from sprig.model.v01.config import V01Config
+from sprig.model.v01.painting import paint_leaves
 from sprig.model.v01.rules import Modulation, RuleNetwork, leaf_light
-from sprig.model.v01.texels import AtlasTexels, TexelPrior, chosen_component, paint_pixels
+from sprig.model.v01.texels import AtlasTexels, TexelPrior
 
 REVIVED_LOG_SCALES = (-5.0, -4.0, -3.0, -1.5)
 """One per component: sharp enough to win its own crop, broad enough to learn from similar ones."""
@@ -68,11 +69,17 @@ class V01Model(SprigModel):
         emb, emb_len = self._here(*checked_captions(self.config, emb, emb_len))
         size = self.config.leaf, self.config.leaf
         texels = self.condition(emb[:1], emb_len[:1])[1]
-        grids = resampled(self.atlas.bias_grid, size)
-        channels = full_channels(texels.render(slice(None))[0], grids, size)
-        light = texels.light[0].mean(0).expand(len(channels), -1)
-        colours = paint_pixels(chosen_component(channels, None), light, None)
-        return colours.mT.contiguous().unflatten(1, size)
+        coarse, source = coarse_for(texels.render(slice(None))[0], size)
+        ids, grids = (
+            torch.arange(self.n_texels, device=self.device),
+            resampled(texels.bias_grid, size),
+        )
+        light, corner = texels.light[0].mean(0).expand(len(ids), -1), F.pad(ids[:, None], (0, 2))
+        pictures = ids.new_empty(len(ids), *size, 3, dtype=torch.uint8)
+        paint_leaves(
+            pictures, problem.Painting(size, source, coarse, grids, ids, ids, light, corner), None
+        )
+        return pictures
 
     @torch.no_grad()
     def revive_texels(

@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 
 from sprig.grammar.base import Grammar, Nodes, Probe
-from sprig.grammar.choices import Urns, choose
+from sprig.grammar.choices import Urns
 from sprig.grammar.dense import DenseGrammar, gained
-from sprig.kernels.emission import Emission, problem, score_leaves
-from sprig.kernels.emission.problem import COUPLINGS, LOG_SCALES, MEANS, WEIGHT
+from sprig.kernels.emission import Emission, score_leaves
+from sprig.kernels.emission.problem import Painting
 from sprig.kernels.inside import log_matmul
 from sprig.lattice import Lattice, Shape
-from sprig.model.pixels import logistic_noise, to_bytes, to_unit
 from sprig.model.seam import Canvas, Evidence, Texels, of_shape
-from sprig.model.v01.atlas import coarse_for, full_channels, resampled
+from sprig.model.v01.atlas import coarse_for, resampled
+from sprig.model.v01.painting import paint_leaves
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class AtlasTexels(Texels):
     def paint(
         self, leaves: Nodes, texels: Tensor, canvas: Canvas, generator: torch.Generator, noisy: bool
     ) -> Tensor:
-        image = canvas.image.clone()
+        image = canvas.image.clone(memory_format=torch.contiguous_format)
         if canvas.known.all():
             return image
         used, slot = texels.unique(return_inverse=True)
@@ -114,56 +114,13 @@ class AtlasTexels(Texels):
             if not len(index):
                 continue
             own, size = leaves.take(index), self._size(shape)
-            # Many leaves share a caption and a texel, and so all but their light and their noise.
-            pairs, pair = (own.owner * len(used) + slot[index]).unique(return_inverse=True)
-            grids = self._grids(used[pairs % len(used)], size)
-            channels = full_channels(rendered.index_select(0, pairs), grids, size)
-            if noisy:
-                component = chosen_component(channels.index_select(0, pair), generator)
-            else:
-                component = chosen_component(channels, None).index_select(0, pair)
-            light = self.light[own.owner, own.region]
-            colours = paint_pixels(component, light, generator if noisy else None)
+            coarse, source = coarse_for(rendered, size)
+            row, light = own.owner * len(used) + slot[index], self.light[own.owner, own.region]
             x, y = self.lattice.rects[own.region, :2].T
-            windows = image.unfold(1, size[0], 1).unfold(2, size[1], 1)
-            windows[own.tree, y, x] = colours.unflatten(2, size)
+            corner, grids = torch.stack([own.tree, y, x], 1), resampled(self.bias_grid, size)
+            job = Painting(size, source, coarse, grids, row, texels[index], light, corner)
+            paint_leaves(image, job, generator if noisy else None)
         return canvas.image.where(canvas.known[..., None], image) if canvas.known.any() else image
-
-    def _grids(self, texels: Tensor, size: tuple[int, int]) -> Tensor:
-        if 2 * len(texels) > len(self.bias_grid):  # shrinking all of them is the smaller job
-            return resampled(self.bias_grid, size).index_select(0, texels)
-        return resampled(self.bias_grid.index_select(0, texels), size)
 
     def _size(self, shape: Shape) -> tuple[int, int]:
         return shape.rows * self.lattice.grid, shape.columns * self.lattice.grid
-
-
-def chosen_component(channels: Tensor, generator: torch.Generator | None) -> Tensor:
-    """[n, 40, P] -> each pixel's drawn component, or with no generator its heaviest: [n, 10, P].
-
-    Its couplings have been through their tanh.
-    """
-    parts = channels.unflatten(1, (problem.COMPONENTS, problem.PER_COMPONENT))
-    index = choose(parts[:, :, WEIGHT].mT.flatten(0, 1), generator).view(len(parts), 1, 1, -1)
-    own = parts.gather(1, index.expand_as(parts[:, :1]))[:, 0]
-    own[:, COUPLINGS:] = own[:, COUPLINGS:].contiguous().tanh()
-    return own
-
-
-def paint_pixels(own: Tensor, light: Tensor, generator: torch.Generator | None) -> Tensor:
-    """A component [n, 10, P] and light [n, 6] -> uint8 [n, 3, P]: a draw, or else its mean."""
-    values = own[:, MEANS:LOG_SCALES] * (1 + light[:, :3, None]) + light[:, 3:, None]
-    if generator is not None:
-        log_scales = own[:, LOG_SCALES:COUPLINGS].clamp(
-            problem.MIN_LOG_SCALE, problem.MAX_LOG_SCALE
-        )
-        values = values + log_scales.exp() * logistic_noise(values, generator)
-
-    def settled(value: Tensor) -> Tensor:
-        # The likelihood couples through 8-bit values, so a true draw must too.
-        return value.clamp(-1, 1) if generator is None else to_unit(to_bytes(value))
-
-    g_r, b_r, b_g = own[:, COUPLINGS:].unbind(1)
-    red = settled(values[:, 0])
-    green = settled(values[:, 1] + g_r * red)
-    return to_bytes(torch.stack([red, green, values[:, 2] + b_r * red + b_g * green], 1))
