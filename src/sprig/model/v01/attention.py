@@ -19,12 +19,13 @@ class CaptionBlock(nn.Module):
     def forward(self, queries: Tensor, tokens: Tensor, real: Tensor) -> Tensor:
         """queries [B or 1, N, d], tokens [B, L, d], real bool [B, L] -> [B, N, d]."""
         width, heads = queries.shape[-1], self.attn.num_heads
-        weight, bias = self.attn.in_proj_weight, self.attn.in_proj_bias
-        both = linear(self.ln_kv(tokens), weight[width:], bias[width:])
+        weight, kv_weight = self.attn.in_proj_weight.split([width, 2 * width])
+        bias, kv_bias = self.attn.in_proj_bias.split([width, 2 * width])
+        both = linear(self.ln_kv(tokens), kv_weight, kv_bias)
         k, v = both.unflatten(-1, (2, heads, -1)).permute(2, 0, 3, 1, 4)
         is_short = 2 * heads * tokens.shape[1] <= width and 4 * tokens.shape[1] <= queries.shape[1]
         attend = self._attend_folded if is_short and queries.is_cpu else self._attend
-        hidden = queries + attend(self.ln_q(queries), weight[:width], bias[:width], k, v, real)
+        hidden = queries + attend(self.ln_q(queries), weight, bias, k, v, real)
         return hidden + self.ffn(self.ln_f(hidden))
 
     def _attend(

@@ -76,6 +76,6 @@ def upsampled_conv(conv: nn.Conv2d, features: Tensor) -> Tensor:
     assert conv.bias is not None
     reads, count = _constants(conv.weight.dtype, features.device)[3], len(features)
     tapped = linear(features, conv.weight.permute(2, 3, 0, 1).flatten(0, 2))
-    tapped = tapped.view(count, -1, conv.out_channels).mT
-    planes = torch.baddbmm(conv.bias[:, None], tapped, reads.expand(count, -1, -1))
-    return planes.unflatten(2, (2 * SEED, 2 * SEED))
+    tapped = tapped.view(count, -1, conv.out_channels)
+    pixels = torch.baddbmm(conv.bias, reads.T.expand(count, -1, -1), tapped)
+    return pixels.mT.contiguous().unflatten(2, (2 * SEED, 2 * SEED))
