@@ -102,9 +102,10 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def with_sign(_: Any, x: Any, sign: Any) -> Any:
+def times_sign(_: Any, x: Any, sign: Any) -> Any:
     def emit(builder: Any, x: Any, sign: Any) -> Any:
-        return _call(builder, "copysign.v16f32", _FLOATS, x, sign)
+        sign_bit = builder.and_(builder.bitcast(sign, _INTS), _INTS(-(2**31)))
+        return builder.bitcast(builder.xor(builder.bitcast(x, _INTS), sign_bit), _FLOATS)
 
     return _lanes(x, sign), _lowering(emit)
 

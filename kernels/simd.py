@@ -1,5 +1,8 @@
 """Building blocks of the CPU kernels: exp and log on lanes, and scratch memory."""
 
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +16,6 @@ f32 = np.float32
 
 # Of fast-math, only fused multiply-adds: log 0 is a real value here, and exp2 relies on rounding.
 _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-kernel = njit(cache=True, nogil=True, **_OPTIONS)
 helper = njit(**_OPTIONS)
 # These allocate nothing, so they need not count references to the arrays that they are given.
 inlined = njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)
@@ -23,6 +25,16 @@ LOG_ZERO = f32(-np.inf)
 LOWEST = f32(-1e30)
 LOG2_E, LN_2 = 1.4426950408889634, 0.6931471805599453
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in a float's last bits
+_SOURCES = sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
+
+
+def kernel(function: Callable[..., None]) -> Any:
+    """Compiled once into a cache, under a name that changes with any file of this package.
+
+    numba watches only the function's own file, and would miss an edit to what it inlines.
+    """
+    function.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
+    return njit(cache=True, nogil=True, **_OPTIONS)(function)
 
 
 @inlined
@@ -46,18 +58,25 @@ def rounded(x: Lanes) -> Lanes:
 
 
 @inlined
-def split_exp2(x: Lanes) -> tuple[Lanes, Lanes]:
-    """m near 1 and a whole number n with 2^x = m 2^n, to about 2e-7 relative, at any size of x."""
-    whole = rounded(x)
-    part = x - whole
-    series = (1.3264727e-3 * part + 9.6715129e-3) * part + 5.5507336e-2
-    return ((series * part + 2.4022242e-1) * part + 6.9314698e-1) * part + 1, whole
+def _halved(times: Lanes) -> Lanes:
+    """2^-times between -1/2 and 1/2, to about 2e-7 relative."""
+    series = (-1.3264727e-3 * times + 9.6715129e-3) * times - 5.5507336e-2
+    return ((series * times + 2.4022242e-1) * times - 6.9314698e-1) * times + 1
 
 
 @inlined
-def floored_exp2(x: Lanes, floor: int) -> Lanes:
-    """2^x for x < 127, but never much below 2^floor."""
-    return add_to_exponent(split_exp2(x)[0], maximum(x + _ROUNDER, _ROUNDER + floor))
+def split_exp2(x: Lanes) -> tuple[Lanes, Lanes]:
+    """m near 1 and a whole number n with 2^x = m 2^n, however large n is."""
+    return _halved(rounded(x) - x), rounded(x)
+
+
+@inlined
+def decay(x: Lanes, floor: int) -> tuple[Lanes, Lanes, Lanes]:
+    """`split_exp2(-x)` for x >= 0, then 2^-x itself, but never much below 2^floor."""
+    low_bits = _ROUNDER - x
+    whole = low_bits - _ROUNDER
+    mantissa = _halved(x + whole)
+    return mantissa, whole, add_to_exponent(mantissa, maximum(low_bits, _ROUNDER + floor))
 
 
 @inlined

@@ -31,26 +31,24 @@ from sprig.kernels.lanes import (
     Lanes,
     load,
     magnitude,
-    negated,
     on_stack,
     splat,
     store,
+    times_sign,
     total,
     where,
-    with_sign,
 )
 from sprig.kernels.simd import (
     LN_2,
     Array,
     add_to,
-    floored_exp2,
+    decay,
     inlined,
     kernel,
     log2,
     maximum,
     power_of_2,
     scratch,
-    split_exp2,
 )
 
 # These keep (slow) subnormals away, and are too small to show in a float32 sum: the least power of
@@ -74,9 +72,9 @@ def _distances(
         red, green = load(pixels, (n, 0)), load(pixels, (n, 1))
         for c in range(3):
             x, gain = load(pixels, (n, c)), light[n, c]
-            unlit = (where(magnitude(x) > TAIL, x - x * HALF_BIN, x) if tails else x) - light[
-                n, 3 + c
-            ]
+            if tails:
+                x = where(magnitude(x) > TAIL, x - x * HALF_BIN, x)
+            unlit = x - light[n, 3 + c]
             for j in range(COMPONENTS):
                 at = j * ROWS + c
                 away = unlit - load(texel, at + MEAN) * gain
@@ -94,8 +92,8 @@ def _decays(parts: Array, texel: Array, pixels: Array, block: Array, c: int, tai
         for j in range(COMPONENTS):
             row, at = i * COMPONENTS + j, j * ROWS
             z = load(parts, _Z + c * _PART + row)
-            top, power = split_exp2(negated(magnitude(z)))
-            store(parts, _E + c * _PART + row, floored_exp2(negated(magnitude(z)), _LEAST_E))
+            top, power, e = decay(magnitude(z), _LEAST_E)
+            store(parts, _E + c * _PART + row, e)
             if tails:
                 x = load(pixels, (n, c))
                 holds_mean = where(magnitude(x) > TAIL, x, 0) * z < 0
@@ -209,19 +207,20 @@ def _add_colour(
     c: int,
     tails: bool,
 ) -> None:
-    """Add one colour of a block of leaves to the light's gradient and to the texel's `sums`."""
+    """Add one colour of a block of leaves to the light's gradient and to the texel's `sums`.
+
+    `pull` is the slope in the mean, times the scale. `store_gradient` supplies the factors that all
+    leaves share, so the rows COSH2 and SINH2 gather e / bottom and the shares of tail bins.
+    """
     for i, n in enumerate(block):
-        x, d_gain, d_shift = (
-            load(pixels, (n, c)),
-            load(d_light, 6 * n + c),
-            load(d_light, 6 * n + 3 + c),
-        )
+        x = load(pixels, (n, c))
+        d_gain, d_shift = load(d_light, 6 * n + c), load(d_light, 6 * n + 3 + c)
         for j in range(COMPONENTS):
             row, at = i * COMPONENTS + j, j * ROWS + c
             z, e = load(parts, _Z + c * _PART + row), load(parts, _E + c * _PART + row)
             share = load(parts, _MASS + row)
             over = share / _bottom(texel, at, x, e, tails)
-            pull = with_sign(1 - e * e, z) * over
+            pull = times_sign((1 - e * e) * over, z)
             if tails:
                 is_tail = magnitude(x) > TAIL
                 pull = where(is_tail, x * where(x * z < 0, e, 1) * over, pull)

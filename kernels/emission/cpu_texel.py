@@ -15,8 +15,8 @@ from sprig.kernels.lanes import (
     splat,
     split_exponent,
     store,
+    times_sign,
     where,
-    with_sign,
 )
 from sprig.kernels.simd import (
     LN_2,
@@ -40,7 +40,7 @@ RATE, COSH2, SINH2, FACTOR = range(PER_COMPONENT, PER_COMPONENT + 12, 3)
 ORDER = FACTOR + 1
 ROWS = ORDER + 1
 TEXEL_ROWS = COMPONENTS * ROWS
-# `sums` has the same rows. `cpu_loops._add_gradients` says what they add up.
+# `sums` has the same rows, for what the leaves add to the gradient.
 
 
 @inlined
@@ -65,7 +65,7 @@ def load_texel(texel: Array, coarse: Array, bias: Array, source: Array, begin: i
         for at in range(j, j + 3):
             raw = load(texel, at + COUPLING)
             decay = exp(-2 * magnitude(raw))
-            store(texel, at + COUPLING, with_sign((1 - decay) / (1 + decay), raw))
+            store(texel, at + COUPLING, times_sign((1 - decay) / (1 + decay), raw))
     for j in range(0, TEXEL_ROWS, ROWS):
         logit = load(texel, j + WEIGHT) - peak
         factor, order = split_exp2(logit * LOG2_E)

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from benchmarks import all as bench
-from benchmarks import gpu_check, gpu_steps, markdown
+from benchmarks import gpu_check, gpu_steps, markdown, timing
 from benchmarks.timing import Row
 from benchmarks.workloads import MODELS, new_model
 from sprig.model.build import model_outline
@@ -51,6 +51,15 @@ def test_a_section_joins_the_earlier_ones_and_a_miss_is_shown(tmp_path, monkeypa
     met = [(cells[2].strip(), cells[5].strip()) for cells in lines if "Training" in str(cells)]
     assert met == [("11× the baseline", "no"), ("21× the baseline", "yes")]
     assert list(json.loads((tmp_path / "cpu.json").read_bytes())["sections"]) == list(made)
+
+
+def test_the_baseline_takes_turns_with_ours_and_its_cold_start_does_not_set_the_median(monkeypatch):
+    calls, plain = [], iter([9.0, 5.0, 4.0])
+    monkeypatch.setattr(timing, "DEVICE", torch.device("cpu"))
+    monkeypatch.setattr(timing, "seconds_of", lambda work: calls.append(work) or work())
+    rows = timing.compare("model", "task", 1, lambda: 0.25, plain.__next__)
+    assert [(row.path, row.each) for row in rows] == [("ours", 0.25), ("baseline", 5.0)]
+    assert [work == plain.__next__ for work in calls] == [False, False, False, True] * 3
 
 
 def test_gpu_check_without_a_gpu_says_so(monkeypatch):

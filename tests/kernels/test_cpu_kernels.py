@@ -15,7 +15,7 @@ def test_sweep_matches_the_reference(canvas, rank, banded, spread):
 
 
 @pytest.mark.parametrize("spread", [1.0, 40.0, 600.0])
-@pytest.mark.parametrize("sizes", [((2, 5, 7), (2, 7, 3)), ((1, 9, 33), (3, 33, 17))])
+@pytest.mark.parametrize("sizes", [((2, 5, 7), (2, 7, 3)), ((1, 70, 33), (3, 33, 17))])
 def test_log_matmul_is_exact_at_any_range(sizes, spread):
     cases.assert_log_matmul_matches("cpu", *sizes, spread)
 
@@ -24,6 +24,16 @@ def test_log_matmul_is_exact_at_any_range(sizes, spread):
 @pytest.mark.parametrize("sizes", [(2, 3, 5, 64, 64), (1, 7, 9, 256, 64), (3, 2, 1, 75, 7)])
 def test_emission_matches_the_reference(sizes, tails):
     cases.assert_emission_matches("cpu", cases.random_emission(*sizes, tails=tails))
+
+
+@pytest.mark.parametrize("tails", [False, True])
+def test_emission_where_every_probability_underflows(tails):
+    emission = cases.random_emission(1, 50, 3, 32, 8, tails=tails)
+    channels = emission.bias.view(3, 4, 10, 32)
+    channels[:, :, 0] *= 100  # weights
+    channels[0, :, 1:4] *= 30  # means
+    channels[:2, :, 4:7] = -6.5
+    cases.assert_emission_matches("cpu", emission)
 
 
 @pytest.mark.parametrize("backend", ["reference", "cpu"])

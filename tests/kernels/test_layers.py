@@ -66,6 +66,20 @@ def test_atlas_is_its_layers_in_turn(texels):
     assert_same_function(atlas, plain, torch.randn(2, 5, 8), torch.ones(2, 5, dtype=torch.bool))
 
 
+@pytest.mark.parametrize("name", ["seed.weight", "seed.bias", "conv1.weight", "conv1.bias"])
+def test_a_kept_fold_follows_any_change_to_its_weights(name):
+    torch.manual_seed(0)
+    atlas = Atlas(V01Config(texels=40, width=12, atlas_width=24, emb_dim=8)).requires_grad_(False)
+    caption = emb, real = torch.randn(1, 5, 8), torch.ones(1, 5, dtype=torch.bool)
+    with torch.inference_mode():
+        before = atlas(*caption)
+    assert torch.autograd.grad(atlas(emb.requires_grad_(), real).sum(), emb)[0].any()
+    atlas.get_parameter(name).data.view(-1)[-1] += 5
+    kept = atlas(*caption)
+    assert not torch.allclose(kept, before, atol=1e-3)
+    torch.testing.assert_close(kept, atlas.requires_grad_()(*caption))
+
+
 @pytest.mark.parametrize("size", [(8, 8), (8, 16), (16, 8), (4, 12), (24, 32), (16, 16)])
 def test_resampling_is_adaptive_average_pooling(size):
     grids = torch.randn(3, 40, 16, 16, generator=torch.Generator().manual_seed(0))
