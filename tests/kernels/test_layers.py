@@ -86,3 +86,16 @@ def test_resampling_is_adaptive_average_pooling(size):
     torch.testing.assert_close(
         resampled(grids, size), F.adaptive_avg_pool2d(grids, size).flatten(2)
     )
+
+
+def test_the_atlas_learns_alike_in_bf16():
+    torch.manual_seed(0)
+    atlas = Atlas(V01Config(texels=40, width=12, atlas_width=24, emb_dim=8))
+    caption, made = (torch.randn(2, 5, 8), torch.ones(2, 5, dtype=torch.bool)), []
+    for bf16 in (True, False):
+        with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
+            planes = atlas(*caption).float()
+        weights = atlas.seed.weight, atlas.conv1.weight, atlas.conv2.weight
+        made.append([planes, *torch.autograd.grad(planes.square().sum(), weights)])
+    for rough, exact in zip(*made, strict=True):
+        assert 0 < (rough - exact).norm() < 0.02 * exact.norm()

@@ -35,7 +35,8 @@ def folded(seed: nn.Linear, conv: nn.Conv2d) -> tuple[Tensor, Tensor]:
     """The weight and bias of `seed`, then `conv`, as one linear map onto [16 pixels, channels]."""
     weight, channels = conv.weight, conv.in_channels
     of_planes, of_taps, back, _ = _constants(weight.dtype, weight.device)
-    with torch.autocast(weight.device.type, enabled=False):  # the way back magnifies rounding
+    # Never in bf16, since the way back magnifies rounding.
+    with torch.autocast("cuda" if weight.is_cuda else "cpu", enabled=False):
         planes = of_planes.expand(channels, -1, -1) @ seed.weight.view(channels, SEED**2, -1)
         taps = (of_taps @ weight.view(-1, 9).T.contiguous()).view(len(of_taps), -1, channels)
         whole = back @ (taps @ planes.transpose(0, 1)).flatten(1)
@@ -74,8 +75,7 @@ def upsampled_conv(conv: nn.Conv2d, features: Tensor) -> Tensor:
     Each tap meets each source pixel once, not four times.
     """
     assert conv.bias is not None
-    reads, count = _constants(conv.weight.dtype, features.device)[3], len(features)
     tapped = linear(features, conv.weight.permute(2, 3, 0, 1).flatten(0, 2))
-    tapped = tapped.view(count, -1, conv.out_channels)
-    pixels = torch.baddbmm(conv.bias, reads.T.expand(count, -1, -1), tapped)
+    reads = _constants(tapped.dtype, tapped.device)[3].T.expand(len(tapped), -1, -1)
+    pixels = torch.baddbmm(conv.bias, reads, tapped.view(len(tapped), -1, conv.out_channels))
     return pixels.mT.contiguous().unflatten(2, (2 * SEED, 2 * SEED))
