@@ -71,8 +71,7 @@ class Mlp(nn.Sequential):
     def forward(self, input: Tensor) -> Tensor:
         up, _, down = self
         weight, bias = up.parameters()
-        if torch.is_grad_enabled() and any(t.requires_grad for t in (input, weight, bias)):
+        learns = torch.is_grad_enabled() and any(t.requires_grad for t in (input, weight, bias))
+        if learns or not _suits_onednn(input, weight):
             return super().forward(input)
-        if _suits_onednn(input, weight):
-            return down(torch.ops.mkldnn._linear_pointwise(input, weight, bias, "gelu", [], "none"))
-        return down(torch.ops.aten.gelu_(up(input)))
+        return down(torch.ops.mkldnn._linear_pointwise(input, weight, bias, "gelu", [], "none"))

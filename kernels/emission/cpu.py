@@ -63,7 +63,7 @@ def backward(emission: Emission, tiles: Tiles, grad: Tensor) -> tuple[Tensor, Te
 
 
 def paint(image: Tensor, job: Painting) -> None:
-    """Central colours, into a contiguous uint8 [pictures, H, W, 3]."""
+    """Central colours, into uint8 [pictures, H, W, 3]."""
     leaves = as_array(torch.stack([job.row, job.texel, *job.corner.T], 1), torch.long)
     shared = *_padded(job.source, job.bias), as_array(job.coarse), _gains_and_shifts(job.light)
     chunks = [chunk.numpy() for chunk in job.row.argsort().split(_LEAVES_PER_TASK)]

@@ -33,6 +33,15 @@ def test_mlp_through_either_library(monkeypatch, onednn):
     assert_same_function(Mlp(67, 301, 45), torch.nn.Sequential.forward, torch.randn(3, 101, 67))
 
 
+@torch.no_grad()
+def test_what_a_hook_keeps_is_not_overwritten():
+    torch.manual_seed(0)
+    mlp, x, kept = Mlp(4, 8, 4), torch.randn(3, 4), []
+    mlp[0].register_forward_hook(lambda _, inputs, output: kept.append(output))
+    mlp(x)
+    torch.testing.assert_close(kept, [F.linear(x, mlp[0].weight, mlp[0].bias)])
+
+
 @pytest.mark.parametrize("captions", [1, 2])
 @pytest.mark.parametrize("tokens", [5, 40], ids=["folded", "fused"])
 def test_caption_block_is_multihead_attention(tokens, captions):

@@ -64,7 +64,7 @@ class DenseGrammar(Grammar):
         lattice = self.lattice
 
         def by_symbol(emitted: Tensor, probe: Probe | None) -> Tensor:
-            return self.log_z(log_matmul(emitted, gained(self.rules, probe).mT), probe)
+            return self.log_z(mix_over_rules(emitted, self.rules, probe), probe)
 
         is_quick = self.rules.is_cpu and backend_for(self.rules.device) == "cpu"
         if not is_quick or lattice.n_leaves == lattice.n_regions:
@@ -106,7 +106,7 @@ class DenseGrammar(Grammar):
         return chart
 
     def _probed_rules(self, probe: Probe | None) -> Tensor:
-        rules = gained(self.rules.double(), probe)
+        rules = _gained(self.rules.double(), probe)
         return rules if probe is None else rules + probe.symbol[:, None]
 
     def _root(self, messages: Tensor, rules: Tensor, cut_bias: Tensor) -> Tensor:
@@ -149,7 +149,12 @@ class DenseGrammar(Grammar):
         return all_splits, messages
 
 
-def gained(rules: Tensor, probe: Probe | None) -> Tensor:
+def mix_over_rules(emitted: Tensor, rules: Tensor, probe: Probe | None) -> Tensor:
+    """Leaf scores by rule [B, n_leaves, R] -> by symbol [B, n_leaves, S]."""
+    return log_matmul(emitted, _gained(rules, probe).mT)
+
+
+def _gained(rules: Tensor, probe: Probe | None) -> Tensor:
     return rules if probe is None else rules + probe.rule_gain * rules.detach()
 
 

@@ -88,7 +88,7 @@ class BindModel(SprigModel):
         if "pixel_weight" in batch:
             raise SprigError("a bind model cannot weight pixels: set data.object_weight=1")
         grammar, evidence = self._observe_batch(batch)
-        loss = -grammar.log_z(evidence.by_symbol()).mean().to(self.tau.dtype)
+        loss = -evidence.log_z(grammar)(None).mean().to(self.tau.dtype)
         return loss, {"nll": loss.detach() / (3 * math.prod(self.config.canvas))}
 
     def _for_training(self, emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor]:

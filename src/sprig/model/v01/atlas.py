@@ -48,7 +48,7 @@ class Atlas(nn.Module):
 def resampled(grids: Tensor, size: tuple[int, int]) -> Tensor:
     """[..., 40, 16, 16] average-pooled to a leaf's size: [..., 40, pixels]."""
     for dim, side in zip((-2, -1), size, strict=True):
-        if 2 * side == SIDE:  # the usual case, and far quicker than torch's pooling
+        if 2 * side == SIDE:  # the usual case, and quicker than the products below
             first, second = grids.unflatten(dim, (side, 2)).unbind(dim)
             grids = first.lerp(second, 0.5)
     if grids.shape[-2:] != size:

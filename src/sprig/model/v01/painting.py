@@ -12,8 +12,8 @@ from sprig.model.pixels import logistic_noise, to_bytes, to_unit
 
 def paint_leaves(image: Tensor, job: Painting, generator: torch.Generator | None) -> None:
     """Into uint8 [pictures, H, W, 3]: a draw, or with no generator each pixel's central colour."""
-    is_plain = generator is None and job.bias.dtype == torch.float32 and image.is_contiguous()
-    if is_plain and image.is_cpu and backend_for(image.device) == "cpu":
+    is_plain = generator is None and job.bias.dtype == torch.float32
+    if is_plain and backend_for(image.device) == "cpu":
         implementation("sprig.kernels.emission", "cpu").paint(image, job)
         return
     coarse = job.coarse[job.row]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from sprig.grammar.base import Grammar, Nodes, Probe
 from sprig.grammar.choices import Urns
-from sprig.grammar.dense import DenseGrammar, gained
+from sprig.grammar.dense import DenseGrammar, mix_over_rules
 from sprig.kernels.emission import Emission, score_leaves
 from sprig.kernels.emission.problem import Painting
 from sprig.kernels.inside import log_matmul
@@ -48,7 +48,7 @@ class AtlasEvidence(Evidence):
         if maximum:
             prior = log_matmul(self.prior.by_rule.T[None], rules.mT)
             return log_matmul(self._tempered(), prior, maximum=True)
-        return log_matmul(self._by_rule(probe), gained(rules, probe).mT)
+        return mix_over_rules(self._by_rule(probe), rules, probe)
 
     def log_z(self, grammar: Grammar) -> Callable[[Probe | None], Tensor]:
         if not isinstance(grammar, DenseGrammar) or grammar.rules is not self.prior.rules:
