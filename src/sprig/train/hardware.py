@@ -20,6 +20,10 @@ def build_trainer(settings: RunSettings) -> Trainer:
     options = settings.trainer
     accelerator, count = _find_devices(options)
     _use_cores(options.threads, count)
+    if accelerator == "cpu":
+        # Or threads add up the gradients of a repeated index, such as a caption, in any order.
+        torch.use_deterministic_algorithms(True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     _quieten_lightning()
     shared = count * options.num_nodes > 1 or options.strategy == "ddp"
     # With the search for unused parameters DDP also keeps its first gradient buckets, so the
