@@ -5,10 +5,8 @@ BIN := .venv/bin
 
 setup: .venv/.ready
 
-# torch goes in first: once the pinned build is there, the package's looser range keeps it.
-.venv/.ready: pyproject.toml requirements-dev.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q -r requirements-dev.txt
+.venv/.ready: pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install -q -e ".[dev,demo]"
 	touch $@
 

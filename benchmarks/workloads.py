@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from benchmarks.baseline.model import Baseline
 from benchmarks.timing import DEVICE, Work
 from sprig.data.scenes import split_scene
+from sprig.encoder import get_encoder
 from sprig.model.build import build_model
-from sprig.model.encoder import get_encoder
 from sprig.model.objective import Objective
 from sprig.model.sprig import SprigModel
 from sprig.train.optim import GuardedAdamW, update_average

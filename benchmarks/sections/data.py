@@ -7,7 +7,7 @@ from benchmarks.timing import DEVICE, Row, measure
 from benchmarks.workloads import LARGE_BATCH
 from sprig.data.datamodule import SprigDataModule
 from sprig.data.scenes import split_scene
-from sprig.model.encoder import get_encoder
+from sprig.encoder import get_encoder
 
 SCENES = 1000
 ENCODERS = {"google-t5/t5-small": 512, "google-t5/t5-base": 768}

@@ -11,7 +11,9 @@ STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 Built = TypeVar("Built")
 
 
-def validated(kind: Callable[..., Built], values: Mapping[str, Any], prefix: str = "") -> Built:
+def validated[Built](
+    kind: Callable[..., Built], values: Mapping[str, Any], prefix: str = ""
+) -> Built:
     """`kind(**values)`, or one line that names the full keys at fault."""
     try:
         return kind(**{str(key): value for key, value in values.items()})

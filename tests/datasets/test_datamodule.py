@@ -17,8 +17,8 @@ from sprig.data.scene_sets import write_scenes
 from sprig.data.scenes import SPLITS, make_scene
 from sprig.data.store import writer
 from sprig.data.store.manifest import Format
+from sprig.encoder import get_encoder
 from sprig.errors import SprigError
-from sprig.model.encoder import get_encoder
 from tests.datasets.helpers import SMALL, module
 
 CURRICULUM = [{"start": 0, "tiers": [1, 1, 0, 0]}, {"start": 3, "tiers": [0.1, 0.3, 0.4, 0.2]}]

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
+from sprig.encoder import get_encoder
 from sprig.errors import SprigError
-from sprig.model.encoder import get_encoder
 
 T5 = "google-t5/t5-small"
 CAPTIONS = ["a red circle", "", "Crème brûlée, " * 40, "a red circle", "a blue square below a ring"]

@@ -18,8 +18,8 @@ from sprig.data.scenes import split_scene
 from sprig.data.store import writer
 from sprig.data.store.manifest import Format
 from sprig.data.store.reader import Dataset
+from sprig.encoder import get_encoder
 from sprig.errors import SprigError
-from sprig.model.encoder import get_encoder
 from tests.datasets.helpers import SMALL, contents, module
 
 SIZES = {"train": 40, "val": 3}

@@ -52,7 +52,7 @@ class Outputs:
         self._taken.add(folded(name))
         return name
 
-    def write(self, name: str, content: "Image.Image | str") -> str:
+    def write(self, name: str, content: Image.Image | str) -> str:
         """Write to `name` in the folder, or else to the one file. Returns the path."""
         path = self.out if self.is_file else self.out / name
         self._check(path)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from sprig.model.sprig import SprigModel
 
 
-def open_model(path: Path | None, device: str, captions: Iterable[str | None]) -> "SprigModel":
+def open_model(path: Path | None, device: str, captions: Iterable[str | None]) -> SprigModel:
     """The model, ready for the captions that the command was given."""
     # What imports make is there to stay, so the collector need not go over it, now or at exit.
     gc.disable()

@@ -14,8 +14,8 @@ from sprig.data.objects import object_mask
 from sprig.data.order import draws_before
 from sprig.data.settings import DataSettings
 from sprig.data.sources import Source, tier_weights
+from sprig.encoder import CaptionEncoder
 from sprig.errors import SprigError
-from sprig.model.encoder import CaptionEncoder
 
 Batch = dict[str, Tensor]
 """image u8 [B,H,W,3], emb f16 [B,L,D], emb_len i32 [B], tier i8 [B], idx i64 [B]; and, when

@@ -23,8 +23,8 @@ from sprig.data.sources import Generated, Source, Stored
 from sprig.data.store.manifest import Format
 from sprig.data.store.reader import Dataset, Split
 from sprig.data.workers import in_workers
+from sprig.encoder import CaptionEncoder, get_encoder
 from sprig.errors import SprigError
-from sprig.model.encoder import CaptionEncoder, get_encoder
 from sprig.validation import validated
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch.utils.data import DataLoader, Dataset
@@ -17,7 +17,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-class _Calls(Dataset[Any], Generic[Job, Result]):
+class _Calls[Job, Result](Dataset[Any]):
     def __init__(self, function: Callable[[Job], Result]) -> None:
         self.function = function
 
@@ -28,7 +28,7 @@ class _Calls(Dataset[Any], Generic[Job, Result]):
             return error  # raised here, the loader would put a traceback into the message
 
 
-def in_workers(
+def in_workers[Job, Result](
     function: Callable[[Job], Result], jobs: Iterable[Job], workers: int, pin_memory: bool = False
 ) -> Iterator[Result]:
     """`map(function, jobs)`. Torch's loader is used because its workers end when we are killed."""
@@ -52,7 +52,7 @@ def in_workers(
         yield result
 
 
-def _unchanged(result: Result) -> Result:
+def _unchanged[Result](result: Result) -> Result:
     return result
 
 

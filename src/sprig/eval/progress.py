@@ -30,7 +30,7 @@ def announce(text: str) -> None:
         display.console.print(text, markup=False, highlight=False)
 
 
-def track(items: Sequence[T], description: str) -> Iterator[T]:
+def track[T](items: Sequence[T], description: str) -> Iterator[T]:
     display = _display.get()
     if display is None:
         yield from items

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
+from sprig.encoder import get_encoder
 from sprig.grammar.base import Grammar, Probe
 from sprig.grammar.choices import MATERIAL, STRUCTURE, choose, stream
 from sprig.grammar.derive import Forest, derive, leaves_of
@@ -13,7 +14,6 @@ from sprig.grammar.tree import ParseNode
 from sprig.grammar.usage import expected_counts, usage_report, usage_totals, zero_probe
 from sprig.lattice import Lattice, get_lattice
 from sprig.model.config import ModelConfig
-from sprig.model.encoder import get_encoder
 from sprig.model.inputs import checked_captions, checked_count, checked_images, checked_mask
 from sprig.model.memory import chunks, require_memory
 from sprig.model.objective import Objective, Reduce, training_loss

@@ -13,9 +13,9 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from sprig.encoder import get_encoder
 from sprig.errors import SprigError
 from sprig.files import atomic_file, cache_dir
-from sprig.model.encoder import get_encoder
 from sprig.model.export import checksum
 from sprig.model.sprig import SprigModel
 from sprig.tasks.inputs import InputChanged
@@ -72,7 +72,7 @@ def _through_cache(model: SprigModel, caption: str, key: dict[str, object], path
     """The slot may be empty, another caption's or damaged; its digest is then not the right one."""
     try:
         entry = {name: tensor.clone() for name, tensor in load_file(path).items()}
-    except (FileNotFoundError, SafetensorError):
+    except FileNotFoundError, SafetensorError:
         entry = {}
     if entry.pop("digest", torch.tensor(-1)).sum().item() != checksum(key, entry):
         entry = _embed(model, [caption])[0]

@@ -43,7 +43,7 @@ def rank_captions(model: SprigModel, image: Source, captions: Sequence[str]) -> 
     return next(score_stream(model, [(None, image, captions)]))[1]
 
 
-def score_stream(
+def score_stream[Key](
     model: SprigModel, jobs: Iterable[tuple[Key, Source, Sequence[str]]]
 ) -> Iterator[tuple[Key, list[Score]]]:
     """For each (key, picture, captions), the key and the captions ranked.
@@ -80,7 +80,7 @@ def bits_map(model: SprigModel, image: Source, caption: str = "") -> NDArray[np.
     return nats / NATS_PER_BPD
 
 
-def _scored(
+def _scored[Key](
     model: SprigModel, batch: Sequence[tuple[Key, torch.Tensor, Sequence[str]]]
 ) -> Iterator[tuple[Key, list[Score]]]:
     pairs = [(image, caption) for _, image, captions in batch for caption in captions]

@@ -139,9 +139,9 @@ def show(
     say(f"Wrote {out}")
 
 
-def _format(model: Path | None, encoder: str | None, canvas: str | None, default: str) -> "Format":
+def _format(model: Path | None, encoder: str | None, canvas: str | None, default: str) -> Format:
     from sprig.data.store.manifest import Format
-    from sprig.model.encoder import get_encoder
+    from sprig.encoder import get_encoder
     from sprig.validation import validated
 
     if model is not None:
@@ -167,7 +167,7 @@ def _hardware(workers: int | None) -> dict[str, Any]:
     }
 
 
-def _report(out: Path, written: "Written") -> None:
+def _report(out: Path, written: Written) -> None:
     from sprig.data.store.reader import Dataset
 
     for note in written.notes:

@@ -96,18 +96,18 @@ def inpaint(
     pictures.finish()
 
 
-def _in_order(masks: Sequence[Path], pictures: int) -> Callable[["PictureFile"], Path]:
+def _in_order(masks: Sequence[Path], pictures: int) -> Callable[[PictureFile], Path]:
     if len(masks) not in (1, pictures):
         raise SprigError(f"there are {pictures} pictures but {len(masks)} masks")
     return lambda picture: masks[picture.index % len(masks)]
 
 
-def _by_name(masks: Sequence[Path]) -> Callable[["PictureFile"], Path]:
+def _by_name(masks: Sequence[Path]) -> Callable[[PictureFile], Path]:
     by_stem = defaultdict(list)
     for mask in masks:
         by_stem[folded(mask.stem)].append(mask)
 
-    def find(picture: "PictureFile") -> Path:
+    def find(picture: PictureFile) -> Path:
         found = by_stem[folded(picture.path.stem)]
         if len(found) > 1:
             found = [m for m in found if m.parent.name == picture.path.parent.name] or found

@@ -89,11 +89,11 @@ def parse(
 
 
 def _write(
-    sheets: "Sheets",
+    sheets: Sheets,
     stem: str,
-    best: "ParsedImage",
-    drawn: "list[ParsedImage]",
-    posterior: "Posterior | None",
+    best: ParsedImage,
+    drawn: list[ParsedImage],
+    posterior: Posterior | None,
 ) -> dict[str, Any]:
     from sprig.tasks.panels import posterior_panels
 

@@ -85,7 +85,7 @@ def _table(path: Path | None) -> Iterator[TextIO | None]:
         yield file
 
 
-def _write_bits(sheets: "Sheets", model: "SprigModel", picture: "PictureFile", caption: str) -> str:
+def _write_bits(sheets: Sheets, model: SprigModel, picture: PictureFile, caption: str) -> str:
     from sprig.tasks.panels import bits_panels
     from sprig.tasks.scoring import bits_map
 

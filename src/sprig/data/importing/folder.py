@@ -17,8 +17,8 @@ from sprig.data.importing.captions import read_captions
 from sprig.data.store.manifest import Format
 from sprig.data.store.reader import Dataset
 from sprig.data.store.writer import Plan, Written, write_dataset
+from sprig.encoder import get_encoder
 from sprig.errors import SprigError
-from sprig.model.encoder import get_encoder
 
 VAL_SHARE, MOST_VAL = 0.1, 2000
 SPLIT_FOLDERS = {"val": "val", "valid": "val", "validation": "val", "dev": "val", "test": "test"}

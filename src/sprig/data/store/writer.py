@@ -25,9 +25,9 @@ from sprig.data.example import NO_TIER, captions_of
 from sprig.data.store import manifest as names
 from sprig.data.store.manifest import Format, Manifest, read_manifest
 from sprig.data.workers import in_workers
+from sprig.encoder import CaptionEncoder, get_encoder
 from sprig.errors import SprigError
 from sprig.files import atomic_file
-from sprig.model.encoder import CaptionEncoder, get_encoder
 
 CHUNK = 4096
 """Images between two points that writing can continue from, at 64×64. A caption that repeats

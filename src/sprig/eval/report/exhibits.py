@@ -42,7 +42,7 @@ def figure(pictures: Sequence[Pixels], caption: str, note: str = "") -> Figure:
 
 
 def prompt_galleries(
-    model: "SprigModel", groups: Mapping[str, Sequence[str]], seed: int
+    model: SprigModel, groups: Mapping[str, Sequence[str]], seed: int
 ) -> list[Gallery]:
     prompts = [prompt for group in groups.values() for prompt in group]
     rows = iter(sample_rows(model, prompts, SAMPLES_PER_PROMPT, seed))
