@@ -44,7 +44,7 @@ def export_model(model: SprigModel, folder: str | Path, release: bool = False) -
     tensors = {key: tensor.cpu().contiguous() for key, tensor in tensors.items()}
     if not release:
         header["crc32"] = checksum(header["model"], tensors)
-    with atomic_folder(folder) as partial:
+    with atomic_folder(folder, replace=False) as partial:
         (partial / name).write_bytes(save(tensors, metadata={"format": "pt"}))
         (partial / CONFIG_FILE).write_text(json.dumps(header, indent=2) + "\n")
     return folder

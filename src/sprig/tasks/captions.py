@@ -4,24 +4,23 @@ import hashlib
 import json
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from sprig.encoder import get_encoder
 from sprig.errors import SprigError
-from sprig.files import atomic_file, cache_dir
-from sprig.model.export import checksum
+from sprig.files import cached
 from sprig.model.sprig import SprigModel
 from sprig.tasks.inputs import InputChanged
 
 SLOTS = 256
-VERSION = 1
+VERSION = 2
 
 Entry = dict[str, Tensor]
 """`emb` [tokens, D], and `lost`: whether the caption was cut, and whether it has unknown signs."""
@@ -58,27 +57,14 @@ def recall(model: SprigModel, captions: Sequence[str]) -> None:
         return
     about = [VERSION, config.encoder, config.emb_dim, config.max_tokens, model.device.type]
     for caption in captions:
-        key: dict[str, object] = {"about": about, "caption": caption}
-        try:
-            slot = hashlib.sha256(json.dumps(key).encode()).digest()[0] % SLOTS
-            entry = _through_cache(model, caption, key, cache_dir() / "captions" / f"{slot}.st")
-        except OSError as error:
-            warnings.warn(f"captions are not cached: {error}", stacklevel=2)
-            return
-        _recalled.setdefault(model, {})[caption] = entry
+        key = json.dumps([about, caption])
+        slot = hashlib.sha256(key.encode()).digest()[0] % SLOTS
+        entry = cached(f"captions/{slot}.st", partial(_entry_bytes, model, caption), key)
+        _recalled.setdefault(model, {})[caption] = load(entry)
 
 
-def _through_cache(model: SprigModel, caption: str, key: dict[str, object], path: Path) -> Entry:
-    """The slot may be empty, another caption's or damaged; its digest is then not the right one."""
-    try:
-        entry = {name: tensor.clone() for name, tensor in load_file(path).items()}
-    except FileNotFoundError, SafetensorError:
-        entry = {}
-    if entry.pop("digest", torch.tensor(-1)).sum().item() != checksum(key, entry):
-        entry = _embed(model, [caption])[0]
-        with atomic_file(path) as partial:
-            save_file(entry | {"digest": torch.tensor(checksum(key, entry))}, partial)
-    return entry
+def _entry_bytes(model: SprigModel, caption: str) -> bytes:
+    return save(_embed(model, [caption])[0])
 
 
 def _embed(model: SprigModel, captions: list[str]) -> list[Entry]:
