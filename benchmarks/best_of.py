@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.markdown import table
 from sprig import load_sprig
-from sprig.eval.judge.verdict import find_fault
-from sprig.eval.requests import CATEGORIES, draw_examples
+from sprig.eval.scenes.judge.verdict import find_fault
+from sprig.eval.scenes.prompts import CATEGORIES, draw_examples
 from sprig.eval.score import share
 from sprig.tasks.sampling import RANKINGS, sample_many
 

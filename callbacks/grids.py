@@ -10,7 +10,7 @@ from pydantic.dataclasses import dataclass
 from torch import Tensor
 
 from sprig.callbacks.ema import reported_model
-from sprig.eval.bank import PROMPT_BANK
+from sprig.eval.scenes.prompts import PROMPT_BANK
 from sprig.model.sprig import SprigModel
 from sprig.train.callback import StepCallback
 from sprig.train.module import SprigModule

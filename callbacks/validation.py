@@ -10,7 +10,7 @@ from torch import Tensor
 
 from sprig.callbacks.ema import reported_model
 from sprig.eval.likelihood import batch_bpd
-from sprig.eval.strict import run_strict
+from sprig.eval.scenes.strict import run_strict
 from sprig.model.sprig import SprigModel
 from sprig.train.callback import StepCallback
 from sprig.train.module import SprigModule

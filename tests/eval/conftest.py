@@ -1,6 +1,6 @@
 import pytest
 
-PROBE_STEPS = 250
+CLASSIFIER_STEPS = 250
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -12,17 +12,17 @@ from sprig.data.store.manifest import Format
 from sprig.data.store.writer import Plan, write_dataset
 from sprig.errors import SprigError
 from sprig.eval import sizes
-from sprig.eval.gates import CARD_GATES, STRICT_GATES
 from sprig.eval.scenes import first_scenes
+from sprig.eval.scenes.gates import PUBLISHED_GATES, STRICT_GATES
 from sprig.eval.scorecard import scorecard
 from sprig.eval.suite import evaluate
 from sprig.model.build import build_model
 from sprig.model.export import export_model
-from tests.eval.conftest import PROBE_STEPS
+from tests.eval.conftest import CLASSIFIER_STEPS
 from tests.tasks.helpers import CHROMIUM
 from tests.tasks.helpers import tiny_model as tiny_model_of_kind
 
-TINY = sizes.Sizes(4, 2, 6, 8, 3, 2, 4, probe_steps=PROBE_STEPS, baseline_steps=4)
+TINY = sizes.Sizes(4, 2, 6, 8, 3, 2, 4, probe_steps=CLASSIFIER_STEPS, baseline_steps=4)
 PATHS = {"model": "model", "dataset": "data", "out": "out"}
 MARKUP = '<script>alert("x")</script><img src=x> & [bold]{{ 7*7 }}'
 
@@ -86,7 +86,7 @@ def metrics(folder):
 
 def test_every_gate_has_a_value_a_threshold_an_interval_and_a_status(metrics):
     assert metrics["version"] == 1
-    assert metrics["gates"].keys() == CARD_GATES.keys()
+    assert metrics["gates"].keys() == PUBLISHED_GATES.keys()
     assert metrics["strict"].keys() == STRICT_GATES.keys()
     assert all("published" in gate for gate in metrics["gates"].values())
     for name, gate in (metrics["gates"] | metrics["strict"]).items():

@@ -7,10 +7,9 @@ from scipy import ndimage
 
 from sprig.data.scenes import vocab
 from sprig.data.scenes.render import render_object
-from sprig.eval.judge.verdict import Request, find_fault
-from sprig.eval.painters import real_scenes, shuffled_scenes
-from sprig.eval.requests import CATEGORIES, draw_examples
-from sprig.eval.strict import judge_painter
+from sprig.eval.scenes.judge.verdict import find_fault
+from sprig.eval.scenes.prompts import CATEGORIES, Request, draw_examples
+from sprig.eval.scenes.strict import judge_painter, real_scenes, shuffled_scenes
 
 RED, BLUE = vocab.COLORS["red"], vocab.COLORS["blue"]
 CIRCLE, SQUARE = {"color": "red", "shape": "circle"}, {"color": "blue", "shape": "square"}

@@ -3,7 +3,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from sprig.eval.parses import (
+from sprig.eval.scenes import first_scenes
+from sprig.eval.scenes.parses import (
     Cut,
     cells_found,
     cut_f1,
@@ -13,7 +14,6 @@ from sprig.eval.parses import (
     true_tree,
     visible_cuts,
 )
-from sprig.eval.scenes import first_scenes
 from sprig.grammar.tree import ParseNode
 
 WHOLE = (0, 0, 64, 64)

@@ -3,7 +3,7 @@
 import pytest
 
 from sprig import load_sprig
-from sprig.eval.requests import CATEGORIES
+from sprig.eval.scenes.prompts import CATEGORIES
 from sprig.eval.scorecard import scorecard
 from sprig.model.load import SHIPPED
 

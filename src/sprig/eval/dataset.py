@@ -9,9 +9,9 @@ import numpy as np
 from sprig.data.example import Example
 from sprig.data.store.reader import Dataset
 from sprig.errors import SprigError
+from sprig.eval.batches import Canvas
 from sprig.eval.likelihood import captioned_bpd, codec_bpd
-from sprig.eval.report.exhibits import SHOWN, Gallery, figure
-from sprig.eval.scenes import Canvas
+from sprig.eval.report import SHOWN, Gallery, figure
 from sprig.eval.score import mean
 
 if TYPE_CHECKING:

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sprig.data.scenes import Scene
-from sprig.eval.batches import model_inputs
+from sprig.eval.batches import Images, model_inputs
 from sprig.eval.score import UNIT, Floats, Scores, jackknife
 
 if TYPE_CHECKING:
@@ -36,11 +35,10 @@ def alive_share(texel_usage: Tensor) -> float:
     return alive_texels(texel_usage).double().mean().item()
 
 
-def health_scores(model: "SprigModel", scenes: Sequence[Scene]) -> Scores:
-    """S_eff and the share of texels alive, from expected counts pooled over `scenes`."""
-    images, captions = [s.image for s in scenes], [s.caption for s in scenes]
+def health_scores(model: "SprigModel", images: Sequence[Images], captions: Sequence[str]) -> Scores:
+    """S_eff and the share of texels alive, from expected counts pooled over `images`."""
     symbols, texels = [], []
-    for inputs in model_inputs(model, images, captions, "usage", math.ceil(len(scenes) / GROUPS)):
+    for inputs in model_inputs(model, images, captions, "usage", math.ceil(len(images) / GROUPS)):
         usage, count = model.posterior_usage(*inputs), len(inputs[0])
         leaves = count * float(usage["mean_leaves"])
         texels.append(usage["texel_usage"].double().cpu().numpy() * leaves)
@@ -53,6 +51,6 @@ def health_scores(model: "SprigModel", scenes: Sequence[Scene]) -> Scores:
     spread = jackknife(lambda c: effective_symbols(usage_of(c)), np.stack(symbols), (1, most))
     alive = jackknife(lambda c: alive_share(usage_of(c)), np.stack(texels), UNIT)
     return {
-        "effective_symbols": replace(spread, n=len(scenes), threshold=most / 4),
-        "alive_texels": replace(alive, n=len(scenes)),
+        "effective_symbols": replace(spread, n=len(images), threshold=most / 4),
+        "alive_texels": replace(alive, n=len(images)),
     }

@@ -10,9 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from sprig.data.scenes import Scene
-from sprig.eval.batches import model_inputs
-from sprig.eval.requests import Images
+from sprig.eval.batches import Images, model_inputs
 from sprig.eval.score import Floats
 
 if TYPE_CHECKING:
@@ -49,10 +47,6 @@ def captioned_bpd(
     batches = model_inputs(model, images, captions, description)
     log_p = torch.cat([model.log_marginal(*inputs).cpu() for inputs in batches])
     return to_bpd(log_p, model.config.canvas).numpy()
-
-
-def scene_bpd(model: "SprigModel", scenes: Sequence[Scene]) -> Floats:
-    return captioned_bpd(model, [s.image for s in scenes], [s.caption for s in scenes])
 
 
 def codec_bpd(images: Sequence[Images], codec: str) -> Floats:

@@ -3,12 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress
-
-T = TypeVar("T")
 
 _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
+from scipy import special
 
 Floats = NDArray[np.float64]
 Interval = tuple[float, float]
@@ -33,7 +33,7 @@ def share(passed: ArrayLike, independent: int | None = None) -> Score:
     """The share of true values, with Wilson's interval for `independent` trials (default: all)."""
     outcomes = np.asarray(passed, bool)
     value, n = float(outcomes.mean()), independent or outcomes.size
-    z2 = float(stats.norm.ppf(0.975)) ** 2
+    z2 = float(special.ndtri(0.975)) ** 2
     centre = (n * value + z2 / 2) / (n + z2)
     reach = math.sqrt(z2 * (n * value * (1 - value) + z2 / 4)) / (n + z2)
     # Rounding must not leave a value of 0 or 1 outside its interval.
@@ -61,5 +61,5 @@ def jackknife(statistic: Callable[[Floats], float], rows: Floats, limits: Interv
 
 
 def _around(value: float, error: float, n: int, limits: Interval) -> Interval:
-    reach = float(stats.t.ppf(0.975, n - 1) * error)
+    reach = float(special.stdtrit(n - 1, 0.975) * error)
     return max(value - reach, limits[0]), min(value + reach, limits[1])

@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sprig.eval.likelihood import scene_bpd
-from sprig.eval.parses import parse_scenes, parse_scores
-from sprig.eval.ranking import near_miss_contests, wins
 from sprig.eval.scenes import first_scenes
-from sprig.eval.sheets import failure_sheet
-from sprig.eval.strict import run_strict
+from sprig.eval.scenes.parses import parse_scenes, parse_scores
+from sprig.eval.scenes.ranking import near_miss_contests, scene_bpd, wins
+from sprig.eval.scenes.strict import failure_sheet, run_strict
 
 if TYPE_CHECKING:
     from sprig.model.sprig import SprigModel

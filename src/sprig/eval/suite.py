@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from sprig.data.scenes import possible_tiers
 from sprig.errors import SprigError
-from sprig.eval.bank import PROMPT_GROUPS
-from sprig.eval.controls import CONTROLS, measure_controls
 from sprig.eval.dataset import read_examples, score_examples
-from sprig.eval.gates import verdicts
-from sprig.eval.measure import measure_model
 from sprig.eval.progress import announce
-from sprig.eval.report.exhibits import failure_galleries, parse_galleries, prompt_galleries
-from sprig.eval.report.page import render_report
+from sprig.eval.report import prompt_galleries, render_report
+from sprig.eval.scenes.controls import CONTROLS, measure_controls
+from sprig.eval.scenes.exhibits import failure_galleries, parse_galleries
+from sprig.eval.scenes.gates import verdicts
+from sprig.eval.scenes.measure import measure_model
+from sprig.eval.scenes.prompts import PROMPT_GROUPS
 from sprig.eval.sizes import FULL, QUICK
 from sprig.files import atomic_file
 

@@ -54,7 +54,7 @@ def evaluate_model(
 
 
 def _print_tables(metrics: Mapping[str, Any]) -> None:
-    from sprig.eval.report.page import format_number
+    from sprig.eval.report import format_number
 
     for part in ("gates", "strict"):
         table = Table(part, "value", "95% interval", "threshold", "status", box=None)

@@ -1,25 +1,55 @@
-"""Prompt control as the model card measures it: minimal pairs and held-out combinations.
+"""Prompt control as it was published: minimal pairs and held-out combinations.
 
 A pair is scored on the samples of its changed prompt; size and relations use both prompts.
+Colours are those of blobs that stand out from the border's colour, each named by its median.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
+from skimage.color import rgb2lab
 
 from sprig.data.scenes.captions import RELATIONS, object_phrase
 from sprig.data.scenes.generator import random_object
 from sprig.data.scenes.render import render
-from sprig.data.scenes.vocab import CELL, HELD_OUT
-from sprig.eval.card.blobs import find_blobs
-from sprig.eval.card.probe import Probe
-from sprig.eval.judge.verdict import Request
-from sprig.eval.painters import Painter
-from sprig.eval.requests import Example, Images
-from sprig.eval.scenes import Canvas, fresh_scene
+from sprig.data.scenes.vocab import CELL, COLORS, HELD_OUT
+from sprig.eval.batches import Canvas, Images
+from sprig.eval.scenes import fresh_scene
+from sprig.eval.scenes.prompts import Example, Request
+from sprig.eval.scenes.published.classifier import ObjectClassifier
+from sprig.eval.scenes.strict import Painter
 from sprig.eval.score import UNIT, Score, Scores, mean, share
+
+CONTRAST = 40
+MIN_AREA = 12
+
+_ANCHORS = rgb2lab(np.array(list(COLORS.values())) / 255)
+
+
+class Blob(NamedTuple):
+    color: str
+    area: int
+    x: float
+    y: float
+
+
+def find_blobs(image: Images) -> list[Blob]:
+    """The 4-connected blobs of `image` [H, W, 3], largest first."""
+    border = np.concatenate([image[0], image[-1], image[1:-1, 0], image[1:-1, -1]])
+    colours, counts = np.unique(border, axis=0, return_counts=True)
+    stands_out = np.abs(image - colours[counts.argmax()].astype(int)).max(-1) > CONTRAST
+    labels, _ = ndimage.label(stands_out)
+    blobs = []
+    for label in 1 + np.flatnonzero(np.bincount(labels.ravel())[1:] >= MIN_AREA):
+        y, x = np.nonzero(labels == label)
+        lab = rgb2lab(np.median(image[y, x], axis=0) / 255)
+        name = list(COLORS)[((_ANCHORS - lab) ** 2).sum(1).argmin()]
+        blobs.append(Blob(name, len(y), x.mean(), y.mean()))
+    return sorted(blobs, key=lambda blob: -blob.area)
 
 
 def _object(color: str, shape: str) -> dict[str, str]:
@@ -53,7 +83,9 @@ RELATED = [
 ]
 
 
-def control_scores(paint: Painter, probe: Probe, n: int, seed: int, canvas: Canvas) -> Scores:
+def control_scores(
+    paint: Painter, probe: ObjectClassifier, n: int, seed: int, canvas: Canvas
+) -> Scores:
     """The card's sample metrics, from `n` pictures per prompt."""
     # A canvas under two cells on a side has no room for one of the relations.
     related = RELATED if min(canvas) >= 2 * CELL else []

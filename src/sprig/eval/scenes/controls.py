@@ -8,11 +8,11 @@ import torch
 
 from sprig.data.scenes import Scene
 from sprig.eval.cache import cache_path, cached_scores
-from sprig.eval.measure import measure_model, measure_painter
-from sprig.eval.painters import Painter, model_painter, real_scenes, shuffled_scenes
-from sprig.eval.parses import fixed_grid, parse_scores, true_tree
 from sprig.eval.progress import announce
 from sprig.eval.scenes import first_scenes
+from sprig.eval.scenes.measure import measure_model, measure_painter
+from sprig.eval.scenes.parses import fixed_grid, parse_scores, true_tree
+from sprig.eval.scenes.strict import Painter, model_painter, real_scenes, shuffled_scenes
 from sprig.eval.score import Scores
 from sprig.eval.sizes import QUICK, Sizes
 from sprig.grammar.tree import ParseNode

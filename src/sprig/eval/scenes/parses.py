@@ -11,8 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from sprig.data.scenes import Scene
 from sprig.data.scenes.layout import halves
 from sprig.data.scenes.vocab import CELL, Record
-from sprig.eval.batches import model_inputs
-from sprig.eval.requests import Images
+from sprig.eval.batches import Images, parse_images
 from sprig.eval.score import UNIT, Scores, mean, share
 from sprig.grammar.tree import ParseNode, Rect
 
@@ -32,13 +31,6 @@ class Cut(NamedTuple):
     at: int
     start: int
     stop: int
-
-
-def parse_images(
-    model: "SprigModel", images: Sequence[Images], captions: Sequence[str]
-) -> list[ParseNode]:
-    batches = model_inputs(model, images, captions, "parsing")
-    return [tree for inputs in batches for tree in model.map_parse(*inputs)]
 
 
 def parse_scenes(model: "SprigModel", scenes: Sequence[Scene]) -> list[ParseNode]:

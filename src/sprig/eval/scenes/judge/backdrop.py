@@ -1,13 +1,33 @@
-"""Finds what lies behind the objects: one flat colour, or sky above sand, and perhaps a frame."""
+"""Names colours, and finds what lies behind the objects: one colour or sky above sand, a frame."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from sprig.data.scenes.vocab import BACKGROUND_JITTER, BACKGROUNDS, CELL, COLOR_JITTER, COLORS
-from sprig.eval.judge.palette import Box, Floats, Unreadable, name_colour
+from sprig.data.scenes.vocab import BACKGROUND_JITTER, BACKGROUNDS, CELL, COLOR_JITTER, COLORS, RGB
+
+Floats = NDArray[np.floating]
+Box = tuple[slice, slice]
+"""Rows, then columns."""
+
+SLACK = 20
+"""Levels by which a colour may miss the generator's range and keep its name."""
+
+
+class Unreadable(Exception):
+    """The picture is no clean scene. The message says what is wrong with it."""
+
+
+def name_colour(rgb: Floats, anchors: Mapping[str, RGB], jitter: int, what: str) -> str:
+    distances = {name: np.abs(rgb - anchor).max() for name, anchor in anchors.items()}
+    name = min(distances, key=distances.__getitem__)
+    if distances[name] > jitter + SLACK:
+        raise Unreadable(f"{what} of no named colour: {rgb.round().astype(int).tolist()}")
+    return name
+
 
 _NAMES = [*BACKGROUNDS, *COLORS]
 _ANCHORS = np.array([*BACKGROUNDS.values(), *COLORS.values()], np.float32)

@@ -2,20 +2,18 @@ import numpy as np
 import pytest
 
 from sprig.data.scenes.vocab import COLORS
-from sprig.eval.card.baseline import baseline_bpd
-from sprig.eval.card.blobs import Blob, find_blobs
-from sprig.eval.card.control import control_scores
-from sprig.eval.card.probe import load_probe
-from sprig.eval.painters import real_scenes, shuffled_scenes
 from sprig.eval.scenes import first_scenes
-from sprig.eval.strict import judge_categories
-from tests.eval.conftest import PROBE_STEPS
+from sprig.eval.scenes.published.baseline import baseline_bpd
+from sprig.eval.scenes.published.classifier import load_classifier
+from sprig.eval.scenes.published.control import Blob, control_scores, find_blobs
+from sprig.eval.scenes.strict import judge_categories, real_scenes, shuffled_scenes
+from tests.eval.conftest import CLASSIFIER_STEPS
 
 CANVAS = (64, 64)
 
 
 def card(paint, n):
-    return control_scores(paint, load_probe(PROBE_STEPS), n, 0, CANVAS)
+    return control_scores(paint, load_classifier(CLASSIFIER_STEPS), n, 0, CANVAS)
 
 
 def eight_squares(examples, seed):

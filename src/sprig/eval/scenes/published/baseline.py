@@ -7,11 +7,11 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
+from sprig.eval.batches import Canvas, Images
 from sprig.eval.cache import cache_path, cached_tensors
 from sprig.eval.likelihood import to_bpd
 from sprig.eval.progress import track
-from sprig.eval.requests import Images
-from sprig.eval.scenes import Canvas, first_scenes
+from sprig.eval.scenes import first_scenes
 from sprig.eval.score import Floats
 from sprig.kernels.emission.problem import COMPONENTS, COUPLINGS, LOG_SCALES, MEANS, PER_COMPONENT
 from sprig.kernels.emission.reference import pixel_log_probs
@@ -25,7 +25,7 @@ def baseline_bpd(images: Sequence[Images], steps: int) -> Floats:
     """bpd [B] of each image [H, W, 3] under the baseline fitted for `steps` steps."""
     height, width, _ = images[0].shape
     canvas = height, width
-    path = cache_path("baseline", [canvas, steps], ["eval/card/baseline.py"])
+    path = cache_path("baseline", [canvas, steps], ["eval/scenes/published/baseline.py"])
     channels = cached_tensors(path, lambda: {"channels": _fit(canvas, steps)})["channels"]
     log_p = [_log_probs(part, channels).sum(1) for part in _planes(images).split(BATCH)]
     return to_bpd(torch.cat(log_p), canvas).numpy()

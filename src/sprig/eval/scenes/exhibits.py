@@ -1,56 +1,18 @@
 """Chooses the report's pictures."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from PIL import Image
-
 from sprig.data.scenes import Scene
-from sprig.eval.measure import Measurement
-from sprig.eval.painters import sample_rows
-from sprig.eval.parses import cells_found, scene_f1, true_tree
-from sprig.eval.requests import CATEGORIES
+from sprig.eval.report import SHOWN, Figure, Gallery, figure
+from sprig.eval.scenes.measure import Measurement
+from sprig.eval.scenes.parses import cells_found, scene_f1, true_tree
+from sprig.eval.scenes.prompts import CATEGORIES
 from sprig.grammar.tree import ParseNode
 from sprig.viz.overlay import parse_overlay
-from sprig.viz.picture import Pixels, to_picture
 
 if TYPE_CHECKING:
-    from sprig.model.sprig import SprigModel
-
-SHOWN = 8
-SAMPLES_PER_PROMPT = 4
-
-
-@dataclass(frozen=True)
-class Figure:
-    pictures: list[Image.Image]
-    caption: str
-    note: str = ""
-
-
-@dataclass(frozen=True)
-class Gallery:
-    title: str
-    figures: list[Figure]
-    note: str = ""
-
-
-def figure(pictures: Sequence[Pixels], caption: str, note: str = "") -> Figure:
-    return Figure([to_picture(picture) for picture in pictures], caption, note)
-
-
-def prompt_galleries(
-    model: SprigModel, groups: Mapping[str, Sequence[str]], seed: int
-) -> list[Gallery]:
-    prompts = [prompt for group in groups.values() for prompt in group]
-    rows = iter(sample_rows(model, prompts, SAMPLES_PER_PROMPT, seed))
-    return [
-        Gallery(title, [figure(list(next(rows)), prompt) for prompt in group])
-        for title, group in groups.items()
-        if group
-    ]
+    pass
 
 
 def parse_galleries(measured: Measurement) -> list[Gallery]:

@@ -3,12 +3,50 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from sprig.eval.report.exhibits import Gallery
+from sprig.eval.batches import sample_rows
+from sprig.viz.picture import Pixels, to_picture
+
+if TYPE_CHECKING:
+    from sprig.model.sprig import SprigModel
+
+SHOWN = 8
+SAMPLES_PER_PROMPT = 4
+
+
+@dataclass(frozen=True)
+class Figure:
+    pictures: list[Image.Image]
+    caption: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    figures: list[Figure]
+    note: str = ""
+
+
+def figure(pictures: Sequence[Pixels], caption: str, note: str = "") -> Figure:
+    return Figure([to_picture(picture) for picture in pictures], caption, note)
+
+
+def prompt_galleries(
+    model: "SprigModel", groups: Mapping[str, Sequence[str]], seed: int
+) -> list[Gallery]:
+    prompts = [prompt for group in groups.values() for prompt in group]
+    rows = iter(sample_rows(model, prompts, SAMPLES_PER_PROMPT, seed))
+    return [
+        Gallery(title, [figure(list(next(rows)), prompt) for prompt in group])
+        for title, group in groups.items()
+        if group
+    ]
 
 
 def render_report(metrics: Mapping[str, Any], sections: Mapping[str, Sequence[Gallery]]) -> str:

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sprig.data.scenes.vocab import CELL, COLORS, SHAPES
+from sprig.eval.batches import Images
 from sprig.eval.cache import cache_path, cached_tensors
 from sprig.eval.progress import track
-from sprig.eval.requests import Images
 from sprig.eval.scenes import fresh_scene
 
 BATCH = 64
@@ -27,7 +27,7 @@ def _block(inputs: int, outputs: int) -> list[nn.Module]:
     return [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
 
 
-class Probe(nn.Module):
+class ObjectClassifier(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         pool = nn.MaxPool2d(2)
@@ -48,17 +48,17 @@ class Probe(nn.Module):
         ]
 
 
-def load_probe(steps: int) -> Probe:
+def load_classifier(steps: int) -> ObjectClassifier:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        probe = Probe()
-        path = cache_path("probe", steps, ["eval/card/probe.py"])
+        probe = ObjectClassifier()
+        path = cache_path("probe", steps, ["eval/scenes/published/classifier.py"])
         probe.load_state_dict(cached_tensors(path, lambda: _train(probe, steps)))
     return probe.eval()
 
 
 @torch.enable_grad()
-def _train(probe: Probe, steps: int) -> dict[str, Tensor]:
+def _train(probe: ObjectClassifier, steps: int) -> dict[str, Tensor]:
     crops, labels = _training_set(min(SCENES, steps * BATCH))
     optimiser = torch.optim.AdamW(probe.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps)

@@ -1,17 +1,48 @@
 """Strict scores: the share of plain samples that show exactly what was asked and nothing else."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING
 
+import numpy as np
+from PIL import Image
+
 from sprig.errors import SprigError
-from sprig.eval.judge.verdict import find_fault
-from sprig.eval.painters import Painter, model_painter
+from sprig.eval.batches import CHUNK, Images, sample_rows
 from sprig.eval.progress import track
-from sprig.eval.requests import CATEGORIES, Images, draw_examples
+from sprig.eval.scenes.judge.verdict import find_fault
+from sprig.eval.scenes.prompts import CATEGORIES, Example, draw_examples
+from sprig.viz.grid import image_grid
 
 if TYPE_CHECKING:
     from sprig.model.sprig import SprigModel
+
+Painter = Callable[[Sequence[Example], int], Images]
+"""Prompts and a seed to one picture per prompt, u8 [B, H, W, 3]."""
+
+
+def model_painter(model: "SprigModel", *, ignore_prompt: bool = False) -> Painter:
+    """One plain sample per prompt. With `ignore_prompt`, the model sees the empty caption."""
+
+    def paint(examples: Sequence[Example], seed: int) -> Images:
+        captions = ["" if ignore_prompt else example.request.caption for example in examples]
+        # A caption that repeats in equal runs goes through the networks once a run.
+        run = math.gcd(CHUNK, *(len(list(same)) for _, same in groupby(captions)))
+        return np.concatenate(list(sample_rows(model, captions[::run], run, seed)))
+
+    return paint
+
+
+def real_scenes(examples: Sequence[Example], seed: int) -> Images:
+    return np.stack([example.image for example in examples])
+
+
+def shuffled_scenes(examples: Sequence[Example], seed: int) -> Images:
+    """Perfect drawing with no reading: each prompt gets the real scene of another."""
+    cycle = np.random.default_rng(seed).permutation(len(examples))
+    return real_scenes(examples, seed)[np.roll(cycle, 1)[cycle.argsort()]]
 
 
 @dataclass(frozen=True)
@@ -63,3 +94,12 @@ def run_strict(
     if n < 1:
         raise SprigError(f"a strict score needs at least one prompt, not {n}")
     return judge_categories(model_painter(model), n, seed, model.config.canvas, names)
+
+
+def failure_sheet(results: Mapping[str, CategoryResult], each: int = 4) -> Image.Image | None:
+    """Up to `each` failures per category, with prompt and fault. None if nothing failed."""
+    failures = [trial for result in results.values() for trial in result.failures[:each]]
+    if not failures:
+        return None
+    labels = [f"[{trial.fault}] {trial.caption}" for trial in failures]
+    return image_grid([trial.image for trial in failures], 8, labels, scale=3)

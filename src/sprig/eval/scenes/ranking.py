@@ -11,9 +11,10 @@ import numpy as np
 
 from sprig.data.scenes import Scene, vocab
 from sprig.data.scenes.captions import NUMBERS, with_article
+from sprig.eval.batches import Canvas
 from sprig.eval.likelihood import captioned_bpd
-from sprig.eval.scenes import Canvas, split_scenes
-from sprig.eval.score import Score, share
+from sprig.eval.scenes import split_scenes
+from sprig.eval.score import Floats, Score, share
 
 if TYPE_CHECKING:
     from sprig.model.sprig import SprigModel
@@ -99,3 +100,7 @@ def _hold(model: "SprigModel", scenes: list[Scene], rivals: list[list[str]]) -> 
         rank = 1 + int((~(margins > 0)).sum())
         contests.append(Contest(scene, rank, others[margins.argmin()], float(margins.min())))
     return contests
+
+
+def scene_bpd(model: "SprigModel", scenes: Sequence[Scene]) -> Floats:
+    return captioned_bpd(model, [s.image for s in scenes], [s.caption for s in scenes])

@@ -14,7 +14,7 @@ import numpy as np
 from sprig.data.scenes import vocab
 from sprig.data.scenes.render import render_object
 from sprig.data.scenes.vocab import CELL
-from sprig.eval.judge.palette import Floats, Unreadable, name_colour
+from sprig.eval.scenes.judge.backdrop import Floats, Unreadable, name_colour
 
 MAX_MISFIT = 0.25
 """The norm of what the best drawing leaves unexplained, over the norm of the blob."""

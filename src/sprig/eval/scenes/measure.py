@@ -6,19 +6,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sprig.data.scenes import Scene
-from sprig.eval.card.baseline import baseline_bpd
-from sprig.eval.card.control import control_scores
-from sprig.eval.card.probe import load_probe
+from sprig.eval.batches import Canvas
 from sprig.eval.health import health_scores
-from sprig.eval.likelihood import captioned_bpd, codec_bpd, scene_bpd
-from sprig.eval.painters import Painter, model_painter
-from sprig.eval.parses import parse_scenes, parse_scores
+from sprig.eval.likelihood import captioned_bpd, codec_bpd
 from sprig.eval.progress import announce
-from sprig.eval.ranking import Contest, near_miss_contests, other_scene_contests, wins
-from sprig.eval.scenes import Canvas, first_scenes
+from sprig.eval.scenes import first_scenes
+from sprig.eval.scenes.parses import parse_scenes, parse_scores
+from sprig.eval.scenes.published.baseline import baseline_bpd
+from sprig.eval.scenes.published.classifier import load_classifier
+from sprig.eval.scenes.published.control import control_scores
+from sprig.eval.scenes.ranking import (
+    Contest,
+    near_miss_contests,
+    other_scene_contests,
+    scene_bpd,
+    wins,
+)
+from sprig.eval.scenes.strict import CategoryResult, Painter, judge_categories, model_painter
 from sprig.eval.score import Floats, Scores, mean, share
 from sprig.eval.sizes import Sizes
-from sprig.eval.strict import CategoryResult, judge_categories
 from sprig.grammar.tree import ParseNode
 
 if TYPE_CHECKING:
@@ -59,7 +65,8 @@ def measure_model(model: "SprigModel", sizes: Sizes, seed: int) -> Measurement:
     parsed = first_scenes("parse_eval", sizes.parsed, canvas)
     trees = parse_scenes(model, parsed)
     scores |= parse_scores(parsed, trees)
-    scores |= health_scores(model, first_scenes("test", sizes.usage, canvas))
+    used = first_scenes("test", sizes.usage, canvas)
+    scores |= health_scores(model, [s.image for s in used], [s.caption for s in used])
     return Measurement(
         scores,
         samples,
@@ -75,7 +82,7 @@ def measure_painter(
     """Every metric that looks only at pictures drawn for prompts."""
     results = judge_categories(paint, sizes.prompts, seed, canvas)
     scores = {name: share([not t.fault for t in result.trials]) for name, result in results.items()}
-    probe = load_probe(sizes.probe_steps)
+    probe = load_classifier(sizes.probe_steps)
     return scores | control_scores(paint, probe, sizes.card_samples, seed, canvas), results
 
 

@@ -1,12 +1,11 @@
-"""The scenes that evaluation uses."""
+"""The part of evaluation that needs the scene generator, and the scenes that it uses."""
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from random import Random
 
 from sprig.data.scenes import SPLITS, Scene, make_scene, split_scene
-
-Canvas = tuple[int, int]
+from sprig.eval.batches import Canvas
 
 
 def split_scenes(split: str, canvas: Canvas) -> Iterator[Scene]:

@@ -1,19 +1,74 @@
-"""The strict prompt sets. Each prompt is worded from a real scene, which must then pass it."""
+"""Prompts about scenes: a fixed bank to look at, and the strict sets.
 
-from collections.abc import Callable, Sequence
+Each strict prompt is worded from a real scene, which must then pass it.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from sprig.data.scenes import Scene, captions, possible_tiers
 from sprig.data.scenes.vocab import CELL, HELD_OUT
-from sprig.eval.judge.verdict import Request
+from sprig.eval.batches import Images
 from sprig.eval.scenes import fresh_scene
 
-Images = NDArray[np.uint8]
+PROMPT_GROUPS = {
+    "single objects": (
+        "a red circle",
+        "a blue square",
+        "a green triangle",
+        "a yellow star",
+        "a large striped orange diamond",
+        "a large checkered purple rectangle",
+        "a small cyan cross",
+        "a large dotted magenta ring",
+    ),
+    "relations": (
+        "a red circle to the left of a blue square",
+        "a red circle to the right of a blue square",
+        "a green circle above a yellow square",
+        "a green circle below a yellow square",
+        "a large orange star to the left of a small purple ring",
+        "a small cyan triangle to the right of a large magenta cross",
+        "a large striped blue diamond above a large red rectangle",
+        "a large purple cross below a small orange circle",
+    ),
+    "counts": (
+        "a scene with two shapes on a white background",
+        "a scene with three shapes on a gray background",
+        "a scene with five shapes on a black background",
+    ),
+    "containment": ("a large yellow circle inside a blue frame",),
+    "sizes": ("a small purple square", "a large purple square"),
+    "backgrounds": (
+        "a large red diamond on a sky background",
+        "a large cyan star on a black background",
+    ),
+    "held out": ("a blue triangle", "a red ring", "a green star", "a yellow cross"),
+    "partial": ("a triangle", "a striped circle"),
+    "CLEVR style": (
+        "a large red metal cube to the left of a small blue rubber sphere",
+        "a scene with four objects, including a green metal cylinder",
+    ),
+}
+
+PROMPT_BANK = tuple(prompt for group in PROMPT_GROUPS.values() for prompt in group)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A caption and its meaning. An attribute that it does not name may take any value.
+
+    `objects` has one mapping of named attributes per object. With `relation`, the first lies
+    wholly left of ("V") or above ("H") the second. `frame` is the colour of a frame around them.
+    """
+
+    caption: str
+    objects: Sequence[Mapping[str, str]]
+    background: str | None = None
+    relation: str | None = None
+    frame: str | None = None
 
 
 class Example(NamedTuple):
