@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from sprig.data.scene_sets import write_scenes
 from sprig.data.scenes import split_scene
-from sprig.data.store import writer
+from sprig.data.store import checksums, writer
 from sprig.data.store.manifest import Format
 from sprig.data.store.reader import Dataset
 from sprig.encoder import get_encoder
@@ -61,8 +61,8 @@ def test_any_number_of_workers_writes_the_same_bytes(tmp_path, small_chunks):
 def test_a_full_disk_at_any_write_is_resumed_to_the_same_bytes(tmp_path, monkeypatch, small_chunks):
     write_scenes(tmp_path / "unbroken", SIZES, SMALL)
     append, root = writer._append, tmp_path / "broken"
-    # A chunk is nine writes; with nine or more allowed, a try gets one chunk further.
-    for allowed in (0, 4, 8, 9, 12, 17):
+    # A chunk is ten writes; with ten or more allowed, a try gets one chunk further.
+    for allowed in (0, 4, 9, 10, 13, 19):
         left = iter(range(allowed))
 
         def until_full(path, data, left=left):
@@ -134,6 +134,65 @@ def test_format_1_opens(format_1):
         assert np.allclose(example.emb, get_encoder("synthetic-8")([example.caption])[0][0])
 
 
+def flip(path, at):
+    data = bytearray(path.read_bytes())
+    data[at] ^= 1
+    path.write_bytes(data)
+
+
+def test_any_changed_bit_is_noticed(tmp_path):
+    write_scenes(tmp_path, {"train": 5}, SMALL)
+    for name, data in contents(tmp_path).items():
+        places = {0, len(data) // 2, len(data) - 2} if data and name != "manifest.json" else ()
+        for at in places:
+            flip(tmp_path / name, at)
+            with pytest.raises(SprigError, match=tmp_path.name):
+                read_all(tmp_path)
+            flip(tmp_path / name, at)
+    assert len(read_all(tmp_path)) == 5
+
+
+def test_identity_is_by_content(tmp_path, format_1, original):
+    data_format = Dataset(format_1).format
+    for name, seed in {"same": 0, "other": 1}.items():
+        write_scenes(tmp_path / name, {"train": 6, "val": 2}, data_format, seed)
+    assert Dataset(tmp_path / "same").identity == Dataset(format_1).identity
+    assert Dataset(tmp_path / "other").identity != Dataset(format_1).identity
+    for root in (format_1, original):
+        seen = {Dataset(root).identity}
+        assert Dataset(shutil.copytree(root, tmp_path / f"{root.name} copy")).identity in seen
+        for name in ("train/images.u8", "train/emb.f16", "t5/null.f16"):
+            flip(root / name, 10)
+            seen.add(Dataset(root).identity)
+        assert len(seen) == 4
+
+
+def test_a_large_dataset_without_checksums_is_read_once_for_its_identity(original, monkeypatch):
+    reads, read = [], checksums.file_crcs
+    monkeypatch.setattr(checksums, "file_crcs", lambda *args: reads.append(1) or read(*args))
+    monkeypatch.setattr(checksums, "_WORTH_CACHING", 0)
+    first, once = Dataset(original).identity, len(reads)
+    assert (Dataset(original).identity, len(reads)) == (first, once)
+    flip(original / "train/images.u8", 10)
+    changed = Dataset(original).identity
+    monkeypatch.setenv("SPRIG_CACHE", str(original / "t5/null.f16/no folder"))
+    assert Dataset(original).identity == changed != first
+
+
+def test_a_half_written_format_1_is_finished_as_format_1(tmp_path, format_1):
+    whole = contents(format_1)
+    lengths = {name[6:]: len(data) for name, data in whole.items() if name.startswith("train/")}
+    progress = writer.Progress(tried=6, written=6, lengths=lengths)
+    (format_1 / "train/.progress.json").write_text(progress.model_dump_json())
+    data_format = Dataset(format_1).format
+    (format_1 / "train").rename(format_1 / ".partial-train")
+    shutil.rmtree(format_1 / "val")
+    begun = json.loads(whole["manifest.json"]) | {"complete": False, "splits": {}}
+    (format_1 / "manifest.json").write_text(json.dumps(begun))
+    write_scenes(format_1, {"train": 6, "val": 2}, data_format)
+    assert contents(format_1) == whole
+
+
 def test_the_originals_dataset_opens_and_trains(original):
     examples = read_all(original)
     assert examples[2].caption == "a scene with two shapes on a black background"
@@ -169,8 +228,8 @@ def test_another_encoder_or_canvas_is_refused(original, change, message):
 
 
 def test_a_later_format_is_refused(format_1):
-    (format_1 / "manifest.json").write_text('{"version": 2, "shards": []}')
-    with pytest.raises(SprigError, match="dataset format 2; this SPRIG reads 1"):
+    (format_1 / "manifest.json").write_text('{"version": 3, "shards": []}')
+    with pytest.raises(SprigError, match="dataset format 3; this SPRIG reads 1 to 2"):
         Dataset(format_1)
 
 

@@ -9,9 +9,11 @@ from sprig.errors import SprigError
 from sprig.files import atomic_file
 from sprig.validation import STRICT, complaints
 
-VERSION = 1
+VERSION = 2
+"""Version 1 has no checksums, and is otherwise the same."""
 MANIFEST, EMPTY_CAPTION = "manifest.json", "t5/null.f16"
 IMAGES, RECORDS, RECORD_OFFSETS = "images.u8", "meta.jsonl", "meta_offsets.i64"
+CHECKSUMS = "checksums.u32"
 TIERS = range(4)
 
 Size = Annotated[int, Field(gt=0, le=2**16)]
@@ -40,7 +42,10 @@ class Format(BaseModel):
 
 
 class Manifest(BaseModel):
-    """`source` says what the data is made from, and `splits` counts each split's images."""
+    """`source` says what the data is made from, and `splits` counts each split's images.
+
+    `digests` has a SHA-256 for each split, and one for the empty caption's embedding.
+    """
 
     model_config = STRICT
 
@@ -53,6 +58,7 @@ class Manifest(BaseModel):
     source: dict[str, Any]
     complete: bool
     splits: dict[SplitName, Annotated[int, Field(gt=0)]]
+    digests: dict[str, str] = {}
 
     @property
     def data_format(self) -> Format:
@@ -60,7 +66,8 @@ class Manifest(BaseModel):
 
     def save(self, root: Path) -> None:
         with atomic_file(root / MANIFEST) as path:
-            path.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
+            text = self.model_dump_json(indent=2, exclude_defaults=True)
+            path.write_text(text + "\n", encoding="utf-8")
 
 
 class _Version(BaseModel):
@@ -75,8 +82,10 @@ def read_manifest(root: Path) -> Manifest | None:
     text = path.read_bytes().decode("utf-8-sig", errors="replace")
     try:
         version = _Version.model_validate_json(text).version
-        if version != VERSION:
-            raise SprigError(f"{root} has dataset format {version}; this SPRIG reads {VERSION}")
+        if not 1 <= version <= VERSION:
+            raise SprigError(
+                f"{root} has dataset format {version}; this SPRIG reads 1 to {VERSION}"
+            )
         return Manifest.model_validate_json(text)
     except ValidationError as error:
         raise SprigError(f"{path} is damaged: {complaints(error)}") from error

@@ -4,7 +4,10 @@ Rows are read with plain file reads: a memory map would grow each process's resi
 copied whole into a spawned worker, and crash on a file that shrinks.
 """
 
+import hashlib
 import json
+import zlib
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,11 +16,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, FiniteFloat, StrictInt
 
 from sprig.data.example import NO_TIER, Example, captions_of
+from sprig.data.store import checksums
 from sprig.data.store import manifest as names
 from sprig.data.store.manifest import Format, read_manifest
 from sprig.errors import SprigError
 
 _LONGEST_RECORD = 2**24
+_IMAGE, _RECORD, _EMBEDDING = range(3)  # columns of a split's checksums
 
 
 class _Object(BaseModel):
@@ -49,12 +54,30 @@ class Dataset:
         sizes = _unlisted_splits(root) if manifest is None else manifest.splits
         if not sizes:
             raise SprigError(f"{root} is not a dataset; `sprig data import` makes one from images")
-        self.splits = {name: Split(root / name, self.format, size) for name, size in sizes.items()}
+        digests: dict[str, str] = {}
+        if manifest is not None and manifest.version > 1:
+            digests = dict.fromkeys([*sizes, names.EMPTY_CAPTION], "") | manifest.digests
+        self.splits = {
+            name: Split(root / name, self.format, size, digests.get(name))
+            for name, size in sizes.items()
+        }
         path, row = root / names.EMPTY_CAPTION, 2 * self.format.emb_dim
         tokens, rest = divmod(_length(path), row)
         if rest or not 0 < tokens <= self.format.max_tokens:
             raise SprigError(f"{path} is not an embedding of width {self.format.emb_dim}")
-        self.empty_caption = _embedding(path, 0, tokens, self.format.emb_dim)
+        self.empty_caption = _finite(path, _read(path, 0, tokens * row)).reshape(tokens, -1)
+        self._empty_digest = hashlib.sha256(self.empty_caption.tobytes()).hexdigest()
+        _expect_digest(path, self._empty_digest, digests.get(names.EMPTY_CAPTION))
+
+    @cached_property
+    def identity(self) -> str:
+        """A digest of the contents: the same for every copy, whatever its path or format version.
+
+        A dataset without checksums is read whole for it, once while its files stay untouched.
+        """
+        splits = {name: split.digest() for name, split in self.splits.items()}
+        parts = [self.format.canvas, self.format.emb_dim, self._empty_digest, splits]
+        return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def check_fits(self, model: Format) -> None:
         """Refuse a model that needs other images or embeddings."""
@@ -75,9 +98,14 @@ class Dataset:
 
 
 class Split:
-    """`size` images with `variants` captions each. `tiers` has each tier's positions, if known."""
+    """`size` images with `variants` captions each. `tiers` has each tier's positions, if known.
 
-    def __init__(self, folder: Path, data_format: Format, size: int) -> None:
+    Given the manifest's `digest`, every row is compared with its checksum when it is read.
+    """
+
+    def __init__(
+        self, folder: Path, data_format: Format, size: int, digest: str | None = None
+    ) -> None:
         self.folder, self.format, self.size = folder, data_format, size
         height, width = data_format.canvas
         self._image_bytes = height * width * 3
@@ -85,24 +113,40 @@ class Split:
             folder / names.IMAGES, size * self._image_bytes, f"{size} images of {height}×{width}"
         )
         self._lines = self._line_offsets()
+        self._paths = [folder / names.IMAGES, folder / names.RECORDS]
+        self._digest = digest
+        self._checksums: NDArray[np.uint32] | None = None
         self.variants = len(captions_of(self.record(0)))
         self.record(size - 1)
         self._tokens = [self._token_offsets(variant) for variant in range(self.variants)]
+        self._paths += [
+            folder / names.embedding_files(variant, self.variants)[0]
+            for variant in range(self.variants)
+        ]
         self.tiers = self._tier_positions()
+        if digest is not None:
+            path = folder / names.CHECKSUMS
+            _expect(path, 4 * size * len(self._paths), f"the checksums of {size} images")
+            self._checksums = np.fromfile(path, "<u4").reshape(size, -1)
+            _expect_digest(folder, checksums.split_digest(folder, self._checksums), digest)
 
     def __len__(self) -> int:
         return self.size
 
+    def digest(self) -> str:
+        """The SHA-256 of the split's checksums."""
+        return self._digest or checksums.remembered(self.folder, self._digest_of_files)
+
     def image(self, position: int) -> NDArray[np.uint8]:
         """u8 [H,W,3]."""
-        data = _read(self.folder / names.IMAGES, position * self._image_bytes, self._image_bytes)
+        data = self._row(_IMAGE, position, position * self._image_bytes, self._image_bytes)
         return np.frombuffer(data, np.uint8).reshape(*self.format.canvas, 3)
 
     def record(self, position: int, whole: bool = True) -> dict[str, Any]:
         """Unless `whole`, only what training reads: its tree is most of a record."""
-        path = self.folder / names.RECORDS
+        path = self._paths[_RECORD]
         start, end = self._lines[position : position + 2].tolist()
-        line = _read(path, start, end - start)
+        line = self._row(_RECORD, position, start, end - start)
         try:
             checked = _Record.model_validate_json(line)
             record = json.loads(line) if whole else checked.model_dump(exclude_unset=True)
@@ -120,10 +164,27 @@ class Split:
                 f"{self.folder / names.RECORDS}: record {position} has {len(captions)} captions, "
                 f"and the first has {self.variants}"
             )
-        path = self.folder / names.embedding_files(variant, self.variants)[0]
+        column, width = _EMBEDDING + variant, self.format.emb_dim
         start, end = self._tokens[variant][position : position + 2].tolist()
-        emb = _embedding(path, start, end, self.format.emb_dim)
-        return Example(self.image(position), record, captions[variant], emb)
+        data = self._row(column, position, 2 * width * start, 2 * width * (end - start))
+        # Only finite values are given a checksum.
+        emb = np.frombuffer(data, "<f2") if self._digest else _finite(self._paths[column], data)
+        return Example(self.image(position), record, captions[variant], emb.reshape(-1, width))
+
+    def _row(self, column: int, position: int, start: int, length: int) -> bytearray:
+        data = _read(self._paths[column], start, length)
+        if self._checksums is not None and zlib.crc32(data) != self._checksums[position, column]:
+            raise SprigError(
+                f"{self._paths[column]} is damaged: row {position} does not match its checksum; "
+                "restore the dataset, or delete it and write it again"
+            )
+        return data
+
+    def _digest_of_files(self) -> str:
+        lengths = [np.full(self.size, self._image_bytes), np.diff(self._lines)]
+        lengths += [2 * self.format.emb_dim * np.diff(offsets) for offsets in self._tokens]
+        columns = list(map(checksums.file_crcs, self._paths, lengths))
+        return checksums.split_digest(self.folder, np.stack(columns, axis=1))
 
     def _line_offsets(self) -> NDArray[np.int64]:
         path, records = self.folder / names.RECORD_OFFSETS, self.folder / names.RECORDS
@@ -190,6 +251,11 @@ def _expect(path: Path, length: int, what: str) -> None:
         raise SprigError(f"{path} {fault}: it has {found:,} bytes, and {what} take {length:,}")
 
 
+def _expect_digest(path: Path, found: str, listed: str | None) -> None:
+    if listed not in (None, found):
+        raise SprigError(f"{path} is damaged: it does not match its digest in {names.MANIFEST}")
+
+
 def _check_steps(path: Path, offsets: NDArray[np.int64], longest: int) -> None:
     steps = np.diff(offsets)
     if offsets[0] or steps.min() < 1 or steps.max() > longest:
@@ -198,16 +264,16 @@ def _check_steps(path: Path, offsets: NDArray[np.int64], longest: int) -> None:
 
 def _read(path: Path, start: int, length: int) -> bytearray:
     data = bytearray(length)
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         file.seek(start)
         if file.readinto(data) != length:
             raise SprigError(f"{path} was truncated after it was opened")
     return data
 
 
-def _embedding(path: Path, start: int, end: int, width: int) -> NDArray[np.float16]:
-    values = np.frombuffer(_read(path, 2 * width * start, 2 * width * (end - start)), "<f2")
+def _finite(path: Path, data: bytearray) -> NDArray[np.float16]:
+    values = np.frombuffer(data, "<f2")
     # All exponent bits set is an infinity or a NaN; `np.isfinite` is ten times slower on halves.
     if (values.view("<u2") & 0x7FFF).max() >= 0x7C00:
-        raise SprigError(f"{path} is damaged: tokens {start} to {end} are not finite")
-    return values.reshape(-1, width)
+        raise SprigError(f"{path} is damaged: it holds values that are not finite")
+    return values

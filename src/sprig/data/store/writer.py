@@ -4,6 +4,7 @@ A split grows in a hidden folder, a chunk at a time, and gets its name when it i
 refuse the dataset until its manifest says that it is complete.
 """
 
+import hashlib
 import json
 import os
 import shutil
@@ -22,6 +23,7 @@ from rich.console import Console
 from rich.progress import track
 
 from sprig.data.example import NO_TIER, captions_of
+from sprig.data.store import checksums
 from sprig.data.store import manifest as names
 from sprig.data.store.manifest import Format, Manifest, read_manifest
 from sprig.data.workers import in_workers
@@ -101,10 +103,9 @@ def write_dataset(
             manifest.save(root)
             with atomic_file(root / names.EMPTY_CAPTION) as path:
                 path.write_bytes(encoder.arrays([""])[0].tobytes())
-            chunk = max(_PIECES, CHUNK * 64 * 64 // max(64 * 64, int(np.prod(manifest.canvas))))
             for name, plan in plans.items():
                 if not (root / name).exists():
-                    _write_split(root, name, plan, encoder, chunk, workers)
+                    _write_split(root, name, plan, encoder, manifest, workers)
         done = {name: _progress(root / name) for name in plans}
         sizes = {name: split.written for name, split in done.items() if split.written}
         if not sizes:
@@ -112,7 +113,9 @@ def write_dataset(
                 shutil.rmtree(root / name)
             (root / names.MANIFEST).unlink()
         elif not manifest.complete:
-            manifest.model_copy(update={"complete": True, "splits": sizes}).save(root)
+            digests = _digests(root, sizes) if manifest.version > 1 else {}
+            finished = {"complete": True, "splits": sizes, "digests": digests}
+            manifest.model_copy(update=finished).save(root)
     return Written(sizes, [problem for split in done.values() for problem in split.problems])
 
 
@@ -130,6 +133,14 @@ def _begun_as(root: Path, wanted: Manifest) -> Manifest:
     return found
 
 
+def _digests(root: Path, splits: Mapping[str, int]) -> dict[str, str]:
+    empty = hashlib.sha256((root / names.EMPTY_CAPTION).read_bytes()).hexdigest()
+    return {names.EMPTY_CAPTION: empty} | {
+        name: checksums.split_digest(root / name, np.fromfile(root / name / names.CHECKSUMS, "<u4"))
+        for name in splits
+    }
+
+
 def _progress(folder: Path) -> Progress:
     try:
         return Progress.model_validate_json((folder / _PROGRESS).read_bytes())
@@ -138,8 +149,9 @@ def _progress(folder: Path) -> Progress:
 
 
 def _write_split(
-    root: Path, name: str, plan: Plan, encoder: CaptionEncoder, chunk: int, workers: int
+    root: Path, name: str, plan: Plan, encoder: CaptionEncoder, manifest: Manifest, workers: int
 ) -> None:
+    chunk = max(_PIECES, CHUNK * 64 * 64 // max(64 * 64, int(np.prod(manifest.canvas))))
     folder = root / f".partial-{name}"
     progress = _progress(folder) if (folder / _PROGRESS).exists() else Progress()
     _cut_back(folder, progress)
@@ -156,7 +168,8 @@ def _write_split(
         results = [result for _ in range(0, len(span), step) for result in next(made)]
         rows = [result for result in results if isinstance(result, _Row)]
         for file, data in _encode(rows, encoder, progress):
-            progress.lengths[file] = _append(folder / file, data)
+            if file != names.CHECKSUMS or manifest.version > 1:  # what began as 1 ends as 1
+                progress.lengths[file] = _append(folder / file, data)
         progress.tried, progress.written = span.stop, progress.written + len(rows)
         progress.problems += [result for result in results if isinstance(result, str)]
         with atomic_file(folder / _PROGRESS) as path:
@@ -204,14 +217,19 @@ def _encode(
 
     # Offsets go first, while `progress` still has the old length of the file that they index.
     yield names.RECORD_OFFSETS, offsets(names.RECORDS, 1, [len(row.line) for row in rows])
-    yield names.RECORDS, b"".join(row.line for row in rows)
-    yield names.IMAGES, b"".join(row.image.tobytes() for row in rows)
+    images, lines = [row.image.tobytes() for row in rows], [row.line for row in rows]
+    yield names.RECORDS, b"".join(lines)
+    yield names.IMAGES, b"".join(images)
+    columns = [checksums.crcs(images), checksums.crcs(lines)]
     variants = len(rows[0].captions)
     for variant in range(variants):
         file, offsets_file = names.embedding_files(variant, variants)
         embeddings = encoder.arrays([row.captions[variant] for row in rows])
         yield offsets_file, offsets(file, 2 * encoder.width, [len(emb) for emb in embeddings])
-        yield file, b"".join(emb.tobytes() for emb in embeddings)
+        pieces = [emb.tobytes() for emb in embeddings]
+        yield file, b"".join(pieces)
+        columns.append(checksums.crcs(pieces))
+    yield names.CHECKSUMS, np.stack(columns, axis=1).tobytes()
     if rows[0].tier != NO_TIER:
         by_tier = defaultdict(list)
         for position, row in zip(count(progress.written), rows):
