@@ -24,7 +24,7 @@ SHORT_RECIPE = (
 VARIANTS = {
     "nothing": None,
     "anchored slots": "model.anchored_slots=false",
-    "caption noise": "model.strangers=0",
+    "caption noise": "model.noise_tokens=0",
     "shape gates": "model.shape_gates=false",
     "zones": "model.zones=false",
     "the enclosure": "model.enclosure=false",

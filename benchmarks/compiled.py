@@ -33,7 +33,7 @@ def launch_everything(name: str) -> None:
         model.loss({"image": image, "emb": emb, "emb_len": emb_len})[0].backward()
         with torch.no_grad():
             grammar, texels = model.condition(emb, emb_len)
-            grammar.inside(texels.observe(image, None, None).by_symbol(maximum=True), maximum=True)
+            grammar.inside(texels.observe(image, None).by_symbol(maximum=True), maximum=True)
 
 
 def compiled(name: str, architecture: int) -> dict[str, list[MachineCode]]:

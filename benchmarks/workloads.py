@@ -1,5 +1,6 @@
 """The models, batches and operations that the benchmarks time."""
 
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -12,7 +13,6 @@ from benchmarks.timing import DEVICE, Work
 from sprig.data.scenes import split_scene
 from sprig.encoder import get_encoder
 from sprig.model.build import build_model
-from sprig.model.objective import Objective
 from sprig.model.sprig import SprigModel
 from sprig.train.optim import GuardedAdamW, update_average
 
@@ -26,11 +26,6 @@ MODELS: dict[str, dict[str, Any]] = {
     "smoke": {"emb_dim": 512, "symbols": 128, "rank": 16, "texels": 32, "width": 128, "heads": 8},
     "bind64": {"kind": "bind"},
 }
-OBJECTIVES = {
-    "main64": Objective(bf16_networks=True),
-    "smoke": Objective(),
-    "bind64": Objective(texel_hinge=0.0, symbol_hinge=0.0),
-}
 LARGE_BATCH = 256 if ON_GPU else 32
 # The baseline takes too long, or too much memory, at the large batch.
 SHARED_BATCH = dict.fromkeys(MODELS, 32) if ON_GPU else {"main64": 2, "smoke": 8, "bind64": 1}
@@ -39,7 +34,7 @@ SHARED_BATCH = dict.fromkeys(MODELS, 32) if ON_GPU else {"main64": 2, "smoke": 8
 def new_model(name: str, device: torch.device | str = DEVICE, **changes: Any) -> SprigModel:
     torch.manual_seed(0)
     model = build_model(MODELS[name] | changes).to(device)
-    model.objective = OBJECTIVES[name]
+    model.objective = replace(model.objective, bf16_networks=name == "main64")
     return model
 
 

@@ -12,8 +12,8 @@ from benchmarks.baseline.emission import score_leaves
 from benchmarks.baseline.networks import AtlasRenderer, RuleNetwork
 from benchmarks.baseline.sweep import Grammar, cut_log_probs, inside
 from sprig.grammar.tree import ParseNode
-from sprig.model.release import to_release
 from sprig.model.v01.model import V01Model
+from sprig.model.v01.release import to_release
 
 
 class Baseline(nn.Module):

@@ -33,14 +33,14 @@ class Stages:
         self.texels = replace(
             texels, texel_prior=prior, light=_leaf(texels.light), render=lambda _: rendered
         )
-        evidence = self.texels.observe(self.image, None, None)
+        evidence = self.texels.observe(self.image, None)
         self.evidence = replace(evidence, scores=_leaf(evidence.scores))
 
     def sweep(self) -> None:
         self.evidence.log_z(self.grammar)(None).sum().backward()
 
     def emission(self, backward: bool) -> Work:
-        return _emission(lambda: self.texels.observe(self.image, None, None).scores, backward)
+        return _emission(lambda: self.texels.observe(self.image, None).scores, backward)
 
 
 def _emission(score: Work, backward: bool) -> Work:

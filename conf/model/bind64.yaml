@@ -14,7 +14,7 @@ patterns: 5
 inks: 10
 coverages: 9  # steps from bare to fully covered, for anti-aliased edges
 shades: 6  # of an ink, in patterns
-strangers: 4  # the most random tokens on each side of a training caption; 0: no caption noise
+noise_tokens: 4  # the most random tokens on each side of a training caption; 0: no caption noise
 
 # docs/binding.md measures the model without each of these.
 anchored_slots: true

@@ -6,7 +6,7 @@ import torch
 from benchmarks.baseline.model import Baseline
 from benchmarks.workloads import scene_batch
 from sprig.model.build import build_model
-from sprig.model.release import our_name
+from sprig.model.v01.release import our_name
 
 
 @pytest.fixture(scope="module")

@@ -22,7 +22,7 @@ def test_the_timed_models_are_the_experiments(name):
     settings, timed = load_settings([f"+experiment={name}"]), new_model(name, "cpu")
     config = model_outline(settings.model).config
     assert replace(timed.config, encoder=config.encoder) == config
-    assert vars(timed.objective) == settings.objective.model_dump()
+    assert vars(timed.objective).items() <= settings.objective.model_dump().items()
 
 
 def test_the_page_shows_its_results_file():

@@ -43,7 +43,7 @@ def test_every_rectangle_and_cut_is_there_once(canvas, grid, leaf):
 def test_a_cut_has_the_type_of_the_nearest_eighth():
     lattice = get_lattice((16, 128))
     types = lattice.class_type[lattice.shapes[-1].classes].tolist()
-    # Odd sixteenths are ties, and go to the lower eighth.
+    # Odd sixteenths are ties, and expand to the lower eighth.
     assert types == [0, 0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 7 + 3]
 
 

@@ -5,7 +5,7 @@ import torch
 
 from sprig.grammar.choices import Urns, choose
 from sprig.grammar.dense import DenseGrammar
-from sprig.grammar.usage import zero_probe
+from sprig.grammar.usage import zero_offsets
 from sprig.kernels import use_backend
 from sprig.lattice import CUT_TYPES, get_lattice
 from sprig.model.v01.texels import AtlasEvidence, TexelPrior
@@ -28,10 +28,15 @@ def test_scaled_leaves_give_the_reference_or_step_aside(spread, is_scaled, leaf,
         rules, children, by_rule = (t.log_softmax(-1) for t in (rules, children[0], by_rule[0]))
         grammar = DenseGrammar.from_scores(lattice, stop, cuts, rules, children)
         evidence = AtlasEvidence(TexelPrior(rules, by_rule), scores, None)
-        probe = zero_probe(grammar, texels)
-        probe.symbol[0], probe.texel[1], probe.leaf[0, 2], probe.cut[1, 3] = 0.3, -0.2, 0.5, 0.4
-        wanted = [*inputs, *(part.requires_grad_() for part in probe)]
-        log_z = evidence.log_z(grammar)(probe)
+        offsets = zero_offsets(grammar, texels)
+        offsets.symbol[0], offsets.texel[1], offsets.leaf[0, 2], offsets.cut[1, 3] = (
+            0.3,
+            -0.2,
+            0.5,
+            0.4,
+        )
+        wanted = [*inputs, *(part.requires_grad_() for part in offsets)]
+        log_z = evidence.log_z(grammar)(offsets)
         return log_z.detach(), torch.autograd.grad(log_z.sum(), wanted)
 
     log_z, grads = run(torch.float32)

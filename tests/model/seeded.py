@@ -12,7 +12,7 @@ import torch
 from safetensors.numpy import save_file
 
 from sprig.model.build import model_outline
-from sprig.model.release import settings_from_release, their_name
+from sprig.model.v01.release import settings_from_release, their_name
 
 SIZES = {
     "small": {"S": 24, "R": 6, "T_v": 10, "d": 48},

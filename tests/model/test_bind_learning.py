@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
+from sprig.model.bind.caption_noise import with_noise_tokens
 from sprig.model.bind.reader import count_boundaries
-from sprig.model.bind.strangers import with_strangers
 from sprig.model.bind.texels import FIRST_FIGURE
 from sprig.model.build import build_model
 
@@ -56,10 +56,10 @@ def test_slot_membership_counts_boundaries():
     torch.testing.assert_close(found[0], expected)
 
 
-def test_strangers_leave_about_half_of_the_captions_as_they_are():
+def test_noise_tokens_leave_about_half_of_the_captions_as_they_are():
     torch.manual_seed(0)
     emb, emb_len = torch.randn(400, 6, 8), torch.randint(1, 7, (400,))
-    noisy, longer = with_strangers(emb, emb_len, 3)
+    noisy, longer = with_noise_tokens(emb, emb_len, 3)
     assert sorted(set((longer - emb_len).tolist())) == list(range(7))
     same = [
         new == old and torch.equal(after[:old], before[:old])

@@ -10,7 +10,7 @@ from sprig.grammar.derive import derive
 from sprig.kernels.dispatch import use_backend
 from sprig.lattice import get_lattice
 from sprig.model.precision import network_precision
-from sprig.model.release import our_name
+from sprig.model.v01.release import our_name
 from sprig.model.v01.rules import geometry_features
 from sprig.model.v01.texels import AtlasEvidence, TexelPrior
 from tests import DATA, DEVICE
@@ -95,7 +95,7 @@ def test_intermediates(tmp_path):
     close(read.field, expected["phi"], 1e-4)
     first = torch.nn.functional.interpolate(texels.render(slice(None))[0], 16)[0]
     close(first + model.atlas.bias_grid[0], expected["atlas_first"], 1e-4)
-    close(texels.observe(image, None, None).scores, expected["ell"][:, order], 0.05)
+    close(texels.observe(image, None).scores, expected["ell"][:, order], 0.05)
 
 
 def test_loss_usage_and_gradients(tmp_path):

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sprig.grammar.base import Grammar, Inside, Nodes, Probe
+from sprig.grammar.base import Grammar, Inside, Nodes, ScoreOffsets
 from sprig.kernels.inside import Chart, Sweep, fill_chart, root_splits
 from sprig.kernels.semiring import log_add, log_sum
 
@@ -28,11 +28,11 @@ class BandedGrammar(Grammar):
     def symbol_scores(self, inside: Inside, owner: Tensor, region: Tensor) -> Tensor:
         return inside.chart.messages[owner, region] + inside.chart.scale[owner, region, None]
 
-    def _log_z(self, leaves: Tensor, cut_bias: Tensor, probe: Probe | None) -> Tensor:
+    def _log_z(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
         rules = self.rules
-        if probe is not None:
-            gain = probe.rule_gain * rules.detach().nan_to_num(neginf=0.0)
-            rules = rules + (gain + probe.symbol[self.parent])
+        if offsets is not None:
+            gain = offsets.rule_gain * rules.detach().nan_to_num(neginf=0.0)
+            rules = rules + (gain + offsets.symbol[self.parent])
         splits = root_splits(self._sweep(leaves, rules, cut_bias))
         total = log_sum(splits + rules[:, -1] + self.start[:, self.parent], 1)
         if self.lattice.n_leaves == self.lattice.n_regions:

@@ -11,7 +11,7 @@ from sprig.kernels.inside import Chart, Wiring
 from sprig.lattice import Lattice
 
 
-class Probe(NamedTuple):
+class ScoreOffsets(NamedTuple):
     """Additions to the scores. At zero, the gradient of log Z in each is an expected count."""
 
     symbol: Tensor  # [S] per node
@@ -53,7 +53,7 @@ class Grammar(ABC):
     cuts: Tensor  # [B, n_classes, R] where a rule cuts
 
     @abstractmethod
-    def _log_z(self, leaves: Tensor, cut_bias: Tensor, probe: Probe | None) -> Tensor: ...
+    def _log_z(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor: ...
 
     @abstractmethod
     def _chart(self, leaves: Tensor, cut_bias: Tensor, maximum: bool) -> Chart: ...
@@ -70,12 +70,14 @@ class Grammar(ABC):
     def symbol_scores(self, inside: Inside, owner: Tensor, region: Tensor) -> Tensor:
         """The inside score of n regions under each symbol, float64 [n, S]."""
 
-    def log_z(self, emitted: Tensor, probe: Probe | None = None) -> Tensor:
+    def log_z(self, emitted: Tensor, offsets: ScoreOffsets | None = None) -> Tensor:
         """The sum over all derivations, float64 [B], given leaf scores [B, n_leaves, S]."""
         leaves = emitted + self.stop
-        if probe is None:
+        if offsets is None:
             return self._log_z(leaves, self._no_bias(), None)
-        return self._log_z(leaves + (probe.leaf[..., None] + probe.symbol), probe.cut, probe)
+        return self._log_z(
+            leaves + (offsets.leaf[..., None] + offsets.symbol), offsets.cut, offsets
+        )
 
     @torch.no_grad()
     def inside(self, emitted: Tensor, maximum: bool = False) -> Inside:

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sprig.grammar.base import Grammar, Inside, Nodes, Probe, at_leaves, segment_log_softmax
+from sprig.grammar.base import Grammar, Inside, Nodes, ScoreOffsets, at_leaves, segment_log_softmax
 from sprig.grammar.scaled import ScaledLeaves, by_shape, factors
 from sprig.kernels.dispatch import backend_for
 from sprig.kernels.inside import Chart, Sweep, Wiring, fill_chart, log_matmul, root_splits
@@ -24,7 +24,7 @@ FromSplits = Callable[[Shape, Tensor | None], Tensor]
 
 @dataclass(frozen=True)
 class DenseGrammar(Grammar):
-    go: Tensor  # [B, n_leaves, S] the region is split
+    expand: Tensor  # [B, n_leaves, S] the region is split
     rules: Tensor  # [B, S, R] log p(rule | symbol)
     children: Tensor  # [2R, S] log p(low child | rule), then log p(high child | rule)
 
@@ -37,17 +37,17 @@ class DenseGrammar(Grammar):
         start = rules.new_full((batch, symbols), -torch.inf)
         start[:, AXIOM] = 0.0
         cells = lattice.shapes[0].n_regions  # these cannot be split
-        stop, go = (
+        stop, expand = (
             F.pad(F.logsigmoid(sign * stop_logits[:, cells:]), (0, 0, cells, 0)) for sign in (1, -1)
         )
         wiring = Wiring.dense(rank, rules.device)
         cuts = cut_scores(lattice, cut_logits)
-        return DenseGrammar(lattice, wiring, start, stop, cuts, go, rules, children)
+        return DenseGrammar(lattice, wiring, start, stop, cuts, expand, rules, children)
 
     def rule_scores(self, nodes: Nodes) -> Tensor:
-        go = at_leaves(self.go, 0.0, nodes.owner, nodes.region, nodes.symbol)
-        go = go.where(nodes.region >= self.lattice.shapes[0].n_regions, -torch.inf)
-        return self.rules[nodes.owner, nodes.symbol] + go[:, None]
+        expand = at_leaves(self.expand, 0.0, nodes.owner, nodes.region, nodes.symbol)
+        expand = expand.where(nodes.region >= self.lattice.shapes[0].n_regions, -torch.inf)
+        return self.rules[nodes.owner, nodes.symbol] + expand[:, None]
 
     def child_scores(self, message: Tensor) -> Tensor:
         return self.children[message]
@@ -56,24 +56,27 @@ class DenseGrammar(Grammar):
         chart = inside.chart
         terms = self.rules[owner] + chart.splits[owner, region, None]
         split = log_sum(terms, 2, inside.maximum) + chart.scale[owner, region, None]
-        split = split + at_leaves(self.go, 0.0, owner, region)
+        split = split + at_leaves(self.expand, 0.0, owner, region)
         return _either(split, at_leaves(inside.leaves, -torch.inf, owner, region), inside.maximum)
 
-    def log_z_by_rule(self) -> Callable[[Tensor, Probe | None], Tensor]:
+    def log_z_by_rule(self) -> Callable[[Tensor, ScoreOffsets | None], Tensor]:
         """`log_z` for leaves that mix over their symbol's rules, from scores [B, n_leaves, R]."""
         lattice = self.lattice
 
-        def by_symbol(emitted: Tensor, probe: Probe | None) -> Tensor:
-            return self.log_z(mix_over_rules(emitted, self.rules, probe), probe)
+        def by_symbol(emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+            return self.log_z(mix_over_rules(emitted, self.rules, offsets), offsets)
 
         is_quick = self.rules.is_cpu and backend_for(self.rules.device) == "cpu"
         if not is_quick or lattice.n_leaves == lattice.n_regions:
             return by_symbol
-        scaled = ScaledLeaves.of(lattice, self.stop, self.go, self.children)
+        scaled = ScaledLeaves.of(lattice, self.stop, self.expand, self.children)
 
-        def by_rule(emitted: Tensor, probe: Probe | None) -> Tensor:
-            rules, cut_bias = self._probed_rules(probe), probe.cut if probe else self._no_bias()
-            own = by_shape(lattice, emitted + probe.leaf[..., None] if probe else emitted)
+        def by_rule(emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+            rules, cut_bias = (
+                self._offset_rules(offsets),
+                offsets.cut if offsets else self._no_bias(),
+            )
+            own = by_shape(lattice, emitted + offsets.leaf[..., None] if offsets else emitted)
             mixing = factors(rules).mT
 
             def send(shape: Shape, splits: Tensor | None) -> Tensor:
@@ -81,13 +84,13 @@ class DenseGrammar(Grammar):
 
             messages = self._sweep_leaves(send, cut_bias, False)[1]
             if messages.isnan().any():
-                return by_symbol(emitted, probe)
+                return by_symbol(emitted, offsets)
             return self._root(messages, rules, cut_bias)
 
         return by_rule
 
-    def _log_z(self, leaves: Tensor, cut_bias: Tensor, probe: Probe | None) -> Tensor:
-        rules, lattice = self._probed_rules(probe), self.lattice
+    def _log_z(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+        rules, lattice = self._offset_rules(offsets), self.lattice
         symbols = self._leaf_symbols(leaves, rules, False)
         splits, messages = self._sweep_leaves(self._sender(symbols, False), cut_bias, False)
         if lattice.n_leaves == lattice.n_regions:
@@ -105,9 +108,9 @@ class DenseGrammar(Grammar):
         chart.splits[:, :n_leaves] = splits - chart.scale[:, :n_leaves, None]
         return chart
 
-    def _probed_rules(self, probe: Probe | None) -> Tensor:
-        rules = _gained(self.rules.double(), probe)
-        return rules if probe is None else rules + probe.symbol[:, None]
+    def _offset_rules(self, offsets: ScoreOffsets | None) -> Tensor:
+        rules = _gained(self.rules.double(), offsets)
+        return rules if offsets is None else rules + offsets.symbol[:, None]
 
     def _root(self, messages: Tensor, rules: Tensor, cut_bias: Tensor) -> Tensor:
         splits = root_splits(self._sweep(messages, rules, cut_bias, False))
@@ -120,12 +123,12 @@ class DenseGrammar(Grammar):
 
     def _leaf_symbols(self, leaves: Tensor, rules: Tensor, maximum: bool) -> FromSplits:
         """Gives each symbol's score, [B, regions, S], whether it stops or splits."""
-        own, go = by_shape(self.lattice, leaves), by_shape(self.lattice, self.go)
+        own, expand = by_shape(self.lattice, leaves), by_shape(self.lattice, self.expand)
 
         def symbols(shape: Shape, splits: Tensor | None) -> Tensor:
             if splits is None:
                 return own[shape.index]
-            split = go[shape.index] + log_matmul(splits, rules.mT, maximum)
+            split = expand[shape.index] + log_matmul(splits, rules.mT, maximum)
             return _either(own[shape.index], split, maximum)
 
         return symbols
@@ -149,13 +152,13 @@ class DenseGrammar(Grammar):
         return all_splits, messages
 
 
-def mix_over_rules(emitted: Tensor, rules: Tensor, probe: Probe | None) -> Tensor:
+def mix_over_rules(emitted: Tensor, rules: Tensor, offsets: ScoreOffsets | None) -> Tensor:
     """Leaf scores by rule [B, n_leaves, R] -> by symbol [B, n_leaves, S]."""
-    return log_matmul(emitted, _gained(rules, probe).mT)
+    return log_matmul(emitted, _gained(rules, offsets).mT)
 
 
-def _gained(rules: Tensor, probe: Probe | None) -> Tensor:
-    return rules if probe is None else rules + probe.rule_gain * rules.detach()
+def _gained(rules: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+    return rules if offsets is None else rules + offsets.rule_gain * rules.detach()
 
 
 def cut_scores(lattice: Lattice, logits: Tensor) -> Tensor:

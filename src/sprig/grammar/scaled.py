@@ -31,12 +31,12 @@ def by_shape(lattice: Lattice, table: Tensor) -> tuple[Tensor, ...]:
 
 class ScaledLeaves(NamedTuple):
     stop: list[Tensor]  # [B, regions, S] for each leaf shape
-    go: list[Tensor]
+    expand: list[Tensor]
     children: Tensor  # [S, 2R]
 
     @staticmethod
-    def of(lattice: Lattice, stop: Tensor, go: Tensor, children: Tensor) -> "ScaledLeaves":
-        stops, goes = ([factors(part) for part in by_shape(lattice, t)] for t in (stop, go))
+    def of(lattice: Lattice, stop: Tensor, expand: Tensor, children: Tensor) -> "ScaledLeaves":
+        stops, goes = ([factors(part) for part in by_shape(lattice, t)] for t in (stop, expand))
         return ScaledLeaves(stops, goes, factors(children).T)
 
     def messages(
@@ -50,6 +50,6 @@ class ScaledLeaves(NamedTuple):
         scale = both.detach().amax(2, keepdim=True)
         mass = self.stop[shape.index] * (factors(emitted, scale) @ rules)
         if splits is not None:
-            mass = mass.addcmul(self.go[shape.index], factors(splits, scale) @ rules)
+            mass = mass.addcmul(self.expand[shape.index], factors(splits, scale) @ rules)
         total = mass @ self.children
         return total.log() + scale.where(total.detach().amin(2, keepdim=True) > _TRUSTED, torch.nan)

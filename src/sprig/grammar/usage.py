@@ -1,34 +1,34 @@
-"""Posterior expectations, read as the gradient of log Z in a probe."""
+"""Posterior expectations, read as the gradient of log Z in score offsets."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from sprig.grammar.base import Grammar, Probe
+from sprig.grammar.base import Grammar, ScoreOffsets
 from sprig.lattice import Lattice
 
 
-def zero_probe(grammar: Grammar, n_texels: int) -> Probe:
+def zero_offsets(grammar: Grammar, n_texels: int) -> ScoreOffsets:
     lattice, (batch, n_symbols) = grammar.lattice, grammar.start.shape
     sizes = (n_symbols,), (n_texels,), (batch, lattice.n_leaves), (batch, lattice.n_cuts), (), ()
-    return Probe(*(grammar.cuts.new_zeros(size) for size in sizes))
+    return ScoreOffsets(*(grammar.cuts.new_zeros(size) for size in sizes))
 
 
 def expected_counts(
-    log_z: Callable[[Probe], Tensor], zero: Probe, keep_graph: bool = False
-) -> tuple[Tensor, Probe]:
+    log_z: Callable[[ScoreOffsets], Tensor], zero: ScoreOffsets, keep_graph: bool = False
+) -> tuple[Tensor, ScoreOffsets]:
     """log Z [B] and the counts. `leaf` and `cut` are per image; the rest are sums over them."""
     with torch.enable_grad():
-        probe = Probe(*(part.detach().requires_grad_() for part in zero))
-        total = log_z(probe)
+        offsets = ScoreOffsets(*(part.detach().requires_grad_() for part in zero))
+        total = log_z(offsets)
         counts = torch.autograd.grad(
-            total.sum(), probe, retain_graph=keep_graph, materialize_grads=True
+            total.sum(), offsets, retain_graph=keep_graph, materialize_grads=True
         )
-    return total if keep_graph else total.detach(), Probe(*counts)
+    return total if keep_graph else total.detach(), ScoreOffsets(*counts)
 
 
-def usage_totals(lattice: Lattice, counts: Probe) -> dict[str, Tensor]:
+def usage_totals(lattice: Lattice, counts: ScoreOffsets) -> dict[str, Tensor]:
     """Sums over the images, which add across chunks and average across ranks."""
     leaf, cut = counts.leaf.clamp(min=0), counts.cut.clamp(min=0)
     region = torch.repeat_interleave(lattice.cut_start.diff(), output_size=lattice.n_cuts)

@@ -1,32 +1,57 @@
 """A new model from its settings."""
 
+import re
+import sys
 from collections.abc import Mapping
+from importlib import import_module
+from inspect import isabstract
 from typing import Any
 
 import torch
 
 from sprig.errors import SprigError
-from sprig.model.bind.config import BindConfig
-from sprig.model.bind.model import BindModel
-from sprig.model.config import ModelConfig
+from sprig.model.config import BUILT_IN, DEFAULT_KIND
 from sprig.model.memory import require_memory
 from sprig.model.sprig import SprigModel
-from sprig.model.v01.config import V01Config
-from sprig.model.v01.model import V01Model
 
-KINDS: dict[str, tuple[type[ModelConfig], type[SprigModel]]] = {
-    V01Config.kind: (V01Config, V01Model),
-    BindConfig.kind: (BindConfig, BindModel),
-}
+
+def model_class(kind: object) -> type[SprigModel]:
+    """The class that a `model.kind` names.
+
+    The name may come from someone else's file. So it can only import an installed module that is
+    not a program, and nothing in it is called until it is known to be a model.
+    """
+    path = BUILT_IN.get(kind, kind) if isinstance(kind, str) else ""
+    if not re.fullmatch(r"\w{1,100}(\.\w{1,100}){1,16}", path):
+        raise SprigError(
+            f"model.kind={kind!r:.200} must be {', '.join(BUILT_IN)} or the import path of a "
+            "SprigModel subclass at the top level of a module, like my_package.toy.ToyModel"
+        )
+    module, _, name = path.rpartition(".")
+    packages = module.split(".")
+    if packages[0] in sys.stdlib_module_names or "__main__" in packages:
+        raise SprigError(
+            f"model.kind={kind} must be in a module that can be imported, "
+            "not in a script or the standard library"
+        )
+    try:
+        found = vars(import_module(module)).get(name)
+    except ImportError as error:
+        raise SprigError(
+            f"model.kind={kind} cannot be imported ({error}): if you trust that code, "
+            "install it or add its folder to PYTHONPATH"
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, SprigModel)):
+        raise SprigError(f"model.kind={kind}: {module} has no SprigModel subclass called {name}")
+    if isabstract(found):
+        raise SprigError(f"model.kind={kind} lacks {', '.join(sorted(found.__abstractmethods__))}")
+    return found
 
 
 def model_outline(settings: Mapping[str, Any]) -> SprigModel:
     """The model with its tensors' shapes but no storage."""
-    kind = settings.get("kind", V01Config.kind)
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise SprigError(f"model.kind={kind!r} must be one of {', '.join(KINDS)}")
-    config_type, model_type = KINDS[kind]
-    config = config_type.from_dict(settings)
+    model_type = model_class(settings.get("kind", DEFAULT_KIND))
+    config = model_type.config_class.from_dict(settings)
     with torch.device("meta"):
         return model_type(config)
 

@@ -7,6 +7,15 @@ from typing import Any, ClassVar, Self
 from sprig.errors import SprigError
 from sprig.lattice import check_geometry
 
+BUILT_IN = {"v0.1": "sprig.model.v01.model.V01Model", "bind": "sprig.model.bind.model.BindModel"}
+DEFAULT_KIND = "v0.1"
+
+
+def kind_of(model_class: type) -> str:
+    """What `model.kind` calls a class: its short name if it has one, else its import path."""
+    path = f"{model_class.__module__}.{model_class.__qualname__}"
+    return next((name for name, known in BUILT_IN.items() if known == path), path)
+
 
 def size(default: int, most: int, least: int = 1) -> int:
     """A whole-number setting with its limits."""
@@ -17,8 +26,9 @@ def size(default: int, most: int, least: int = 1) -> int:
 class ModelConfig:
     """What every kind of model has. `canvas` is (height, width), in pixels like the next two."""
 
-    kind: ClassVar[str]
+    renamed_keys: ClassVar[Mapping[str, str]] = {}  # from their names in earlier files
 
+    kind: str = field(default="", kw_only=True)  # the model fills it in
     canvas: tuple[int, int] = (64, 64)
     grid: int = size(8, 256)
     leaf: int = size(16, 256)
@@ -48,12 +58,13 @@ class ModelConfig:
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         known = [setting.name for setting in fields(cls)]
-        if unknown := [f"model.{key}" for key in values if key not in (*known, "kind")]:
+        if unknown := [f"model.{key}" for key in values if key not in (*known, *cls.renamed_keys)]:
             raise SprigError(
-                f"unknown config key {', '.join(unknown)}; "
-                f"a {cls.kind} model has {', '.join(known)}"
+                f"unknown config key {', '.join(unknown)}; this model has {', '.join(known)}"
             )
-        return cls(**{key: value for key, value in values.items() if key != "kind"})
+        current = {key: values[key] for key in known if key in values}
+        renamed = {new: values[old] for old, new in cls.renamed_keys.items() if old in values}
+        return cls(**current | renamed)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"kind": self.kind, **asdict(self), "canvas": list(self.canvas)}
+        return asdict(self) | {"canvas": list(self.canvas)}

@@ -12,11 +12,12 @@ from torch import Tensor
 
 from sprig.errors import SprigError
 from sprig.files import atomic_folder
-from sprig.model import release as v01
+from sprig.model.build import model_class
 from sprig.model.sprig import SprigModel
+from sprig.model.v01 import release as v01
 
 FORMAT = "sprig-export"
-VERSION = 1
+VERSION = 2
 CONFIG_FILE = "config.json"
 WEIGHTS_FILE = "model.safetensors"
 
@@ -37,6 +38,7 @@ def export_model(model: SprigModel, folder: str | Path, release: bool = False) -
     folder = Path(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SprigError(f"{folder} already exists: export to a new or empty folder")
+    model_class(model.config.kind)  # a class that cannot be imported could never be loaded
     header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "model": model.config.to_dict()}
     tensors, name = model.state_dict(), WEIGHTS_FILE
     if release:

@@ -11,10 +11,11 @@ from safetensors.torch import load
 from torch import Tensor
 
 from sprig.errors import SprigError
-from sprig.model import export, release
+from sprig.model import export
 from sprig.model.build import model_outline
 from sprig.model.checkpoint import read_weights
 from sprig.model.sprig import SprigModel
+from sprig.model.v01 import release
 
 SHIPPED = Path(__file__).parent.parent / "weights" / "bind64"
 MAX_CONFIG_BYTES = 2**20
@@ -70,8 +71,10 @@ def _read_header(path: Path) -> dict[str, Any]:
     if not release.is_release(header):
         if header.get("format") != export.FORMAT:
             raise SprigError(f"{path} is not the config of a SPRIG model")
-        if (version := header.get("version")) != export.VERSION:
-            raise SprigError(f"{path} has format version {version!r:.20}; this SPRIG reads 1")
+        if (version := header.get("version")) not in range(1, export.VERSION + 1):
+            raise SprigError(
+                f"{path} has format version {version!r:.20}; this SPRIG reads 1 to {export.VERSION}"
+            )
     return header
 
 
@@ -101,6 +104,7 @@ def _assemble(path: Path, settings: Mapping[str, Any], state: Mapping[str, Tenso
     except SprigError as error:
         raise SprigError(f"{path}: {error}") from error
     expected = model.state_dict()
+    state = {name: tensor for name, tensor in state.items() if name not in model.retired_buffers}
     if odd := sorted(expected.keys() ^ state.keys()):
         problem = "lacks the tensor" if odd[0] in expected else "has an unknown tensor"
         raise SprigError(f"{path} {problem} {odd[0]}")
@@ -115,5 +119,9 @@ def _assemble(path: Path, settings: Mapping[str, Any], state: Mapping[str, Tenso
             raise SprigError(f"{path}: {name} is {tensor.dtype}, not {wanted}")
         if not tensor.to(wanted).isfinite().all():
             raise SprigError(f"{path}: {name} holds values that are not finite")
+    if any(name not in expected for name, _ in model.named_buffers()):
+        model = type(model)(
+            model.config
+        )  # only its constructor can make buffers that are not saved
     model.load_state_dict({n: t.to(expected[n].dtype) for n, t in state.items()}, assign=True)
     return model

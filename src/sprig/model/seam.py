@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from sprig.grammar.base import Grammar, Nodes, Probe
+from sprig.grammar.base import Grammar, Nodes, ScoreOffsets
 from sprig.grammar.choices import choose
 from sprig.lattice import Lattice, Shape
 
@@ -16,28 +16,28 @@ class Evidence(ABC):
     """How well the texels explain every possible leaf of B images."""
 
     @abstractmethod
-    def by_symbol(self, maximum: bool = False, probe: Probe | None = None) -> Tensor:
+    def by_symbol(self, maximum: bool = False, offsets: ScoreOffsets | None = None) -> Tensor:
         """log p(pixels | symbol), float64 [B, n_leaves, S]; with `maximum`, by the best texel."""
 
     @abstractmethod
     def joint(self, leaves: Nodes) -> Tensor:
         """log p(texel, pixels | symbol), [n, T]."""
 
-    def log_z(self, grammar: Grammar) -> Callable[[Probe | None], Tensor]:
-        """The sum over all derivations, float64 [B], as a function of a probe."""
-        return lambda probe: grammar.log_z(self.by_symbol(probe=probe), probe)
+    def log_z(self, grammar: Grammar) -> Callable[[ScoreOffsets | None], Tensor]:
+        """The sum over all derivations, float64 [B], as a function of score offsets."""
+        return lambda offsets: grammar.log_z(self.by_symbol(offsets=offsets), offsets)
 
 
-class Canvas(NamedTuple):
+class PartialImage(NamedTuple):
     """One picture per derivation, and which of its pixels are already fixed."""
 
     image: Tensor  # uint8 [trees, H, W, 3]
     known: Tensor  # bool [trees, H, W]
 
     @staticmethod
-    def blank(count: int, lattice: Lattice) -> "Canvas":
+    def blank(count: int, lattice: Lattice) -> "PartialImage":
         image = lattice.rects.new_zeros(count, *lattice.canvas, 3, dtype=torch.uint8)
-        return Canvas(image, torch.zeros_like(image[..., 0], dtype=torch.bool))
+        return PartialImage(image, torch.zeros_like(image[..., 0], dtype=torch.bool))
 
 
 class Texels(ABC):
@@ -52,12 +52,17 @@ class Texels(ABC):
         return choose(self.prior(leaves), generator)
 
     @abstractmethod
-    def observe(self, image: Tensor, weights: Tensor | None, eta: Tensor | None) -> Evidence:
-        """Score uint8 [B, H, W, 3]. A weight [B, H, W] of 0 hides a pixel; `eta` tempers."""
+    def observe(self, image: Tensor, weights: Tensor | None) -> Evidence:
+        """Score uint8 [B, H, W, 3]. A weight [B, H, W] of 0 hides a pixel."""
 
     @abstractmethod
     def paint(
-        self, leaves: Nodes, texels: Tensor, canvas: Canvas, generator: torch.Generator, noisy: bool
+        self,
+        leaves: Nodes,
+        texels: Tensor,
+        canvas: PartialImage,
+        generator: torch.Generator,
+        noisy: bool,
     ) -> Tensor:
         """The canvas with the leaves' unknown pixels filled in, uint8 [trees, H, W, 3].
 

@@ -1,66 +1,107 @@
 """What every SPRIG model can do, given its rules and its texels."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from sprig.encoder import get_encoder
-from sprig.grammar.base import Grammar, Probe
+from sprig.errors import SprigError
+from sprig.grammar.base import Grammar, ScoreOffsets
 from sprig.grammar.choices import MATERIAL, STRUCTURE, choose, stream
 from sprig.grammar.derive import Forest, derive, leaves_of
 from sprig.grammar.tree import ParseNode
-from sprig.grammar.usage import expected_counts, usage_report, usage_totals, zero_probe
+from sprig.grammar.usage import expected_counts, usage_report, usage_totals, zero_offsets
 from sprig.lattice import Lattice, get_lattice
-from sprig.model.config import ModelConfig
+from sprig.model.config import ModelConfig, kind_of
 from sprig.model.inputs import checked_captions, checked_count, checked_images, checked_mask
 from sprig.model.memory import chunks, require_memory
-from sprig.model.objective import Objective, Reduce, training_loss
-from sprig.model.seam import Canvas, Evidence, Texels
+from sprig.model.seam import Evidence, PartialImage, Texels
+
+Reduce = Callable[[Tensor], Tensor]
+"""Averages a tensor over the ranks."""
+
+
+@dataclass(frozen=True)
+class Objective:
+    """A model's `objective.*` keys. One with more terms in its loss adds their weights."""
+
+    bf16_networks: bool = False
 
 
 class SprigModel(nn.Module, ABC):
-    """Images are uint8 [B, H, W, 3]. Captions are `emb` [B, L, D] and `emb_len` [B], as `encode`
+    """A subclass names its `config_class`, sets its two counts and writes `condition`.
+
+    Images are uint8 [B, H, W, 3]. Captions are `emb` [B, L, D] and `emb_len` [B], as `encode`
     gives them; one caption may stand for a whole batch. `visible` is bool [B, H, W].
     """
 
-    tau: Tensor  # divides the rules' logits; part of the model
-    eta: Tensor  # tempers the leaves' scores; in training only
-    n_symbols: int
+    config_class: ClassVar[type[ModelConfig]] = ModelConfig
+    n_symbols: int  # nonterminals
     n_texels: int
-    exact_masking: bool  # whether hidden pixels are summed out exactly
+    objective = Objective()
+    exact_masking = False  # whether hidden pixels are summed out exactly
+    weighs_pixels = False  # whether a training batch may have a `pixel_weight`
     prepare_images = 0
+    # Constants that earlier files of this model hold. Loading drops them; tree files count them.
+    retired_buffers: ClassVar[Mapping[str, float]] = {}
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.config = config
-        self.objective = Objective()
-        self.register_buffer("tau", torch.tensor(1.0))
-        self.register_buffer("eta", torch.tensor(0.0))
+        self.config = replace(config, kind=kind_of(type(self)))
+        self.register_load_state_dict_pre_hook(_drop_retired_buffers)
 
     @abstractmethod
     def condition(self, emb: Tensor, emb_len: Tensor, bf16: bool = False) -> tuple[Grammar, Texels]:
-        """The rules and texels under checked captions that are on the model's device."""
+        """The rules and texels under checked captions, in the model's dtype and on its device."""
 
-    @abstractmethod
     def bytes_per_image(self) -> int:
-        """About the most memory that scoring or parsing one image takes."""
+        """About the most memory that scoring or parsing one image takes.
 
-    @abstractmethod
+        By default: a chart with as many rules as nonterminals, and every texel at every pixel.
+        """
+        lattice = self.lattice
+        chart = 32 * lattice.n_regions * self.n_symbols + 16 * lattice.n_cuts
+        return chart + 64 * lattice.n_leaves * (self.n_symbols + self.n_texels * lattice.leaf**2)
+
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
-        """The "tables" and the "networks", which learn at different rates."""
+        """The "tables" and the "networks", which learn at different rates.
 
-    @abstractmethod
-    def texel_pictures(self, emb: Tensor, emb_len: Tensor) -> Tensor:
-        """Every texel under the first caption, uint8 [T, leaf, leaf, 3]."""
+        By default, tables are the model's own parameters and networks are those of its layers.
+        """
+        tables = list(self.parameters(recurse=False))
+        ids = set(map(id, tables))
+        groups = {"tables": tables, "networks": [p for p in self.parameters() if id(p) not in ids]}
+        return {name: group for name, group in groups.items() if group}
+
+    def texel_pictures(self, emb: Tensor, emb_len: Tensor) -> Tensor | None:
+        """Every texel under the first caption, uint8 [T, leaf, leaf, 3], if they can be shown."""
+        return None
 
     def prepare(self, image: Tensor) -> None:
         """Fit whatever is not learned by gradient, from `prepare_images` training images."""
 
+    def restart(self) -> None:
+        """A new run starts from these trained weights: reset what the old run's schedules set."""
+
+    def training_captions(self, emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor]:
+        """The captions as `loss` reads them. A model may add noise here."""
+        return emb, emb_len
+
+    def training_evidence(self, evidence: Evidence) -> Evidence:
+        """The leaves' scores as `loss` reads them. A model may temper them here."""
+        return evidence
+
     @property
     def device(self) -> torch.device:
-        return self.tau.device
+        return next(self.parameters()).device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return next(self.parameters()).dtype
 
     @property
     def lattice(self) -> Lattice:
@@ -79,23 +120,32 @@ class SprigModel(nn.Module, ABC):
         tempered: bool = False,
         visible: Tensor | None = None,
     ) -> Tensor:
-        """log p(image | caption) in nats, [B]. With `tempered` it is not a likelihood."""
-        parts = self.observe(image, emb, emb_len, visible, tempered)
-        scores = [evidence.log_z(grammar)(None) for _, grammar, _, evidence in parts]
-        return torch.cat(scores).to(self.tau.dtype)
+        """log p(image | caption) in nats, [B], by the inside algorithm.
+
+        With `tempered` the leaves are scored as in training, so it may not be a likelihood.
+        """
+        scores = [
+            (self.training_evidence(evidence) if tempered else evidence).log_z(grammar)(None)
+            for _, grammar, _, evidence in self.observe(image, emb, emb_len, visible)
+        ]
+        return torch.cat(scores).to(self.dtype)
 
     def loss(
         self, batch: Mapping[str, Tensor], reduce: Reduce | None = None
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The tempered training loss and its detached metrics."""
-        grammar, evidence = self._observe_batch(batch)
-        return training_loss(self.objective, grammar, evidence, self.n_texels, reduce)
+        """The negative log-likelihood, and detached metrics with "nll" in nats per subpixel.
+
+        The loss is in nats per image: per subpixel, the rules' gradients would sink below Adam's ε.
+        """
+        grammar, evidence = self.observe_batch(batch)
+        loss = -evidence.log_z(grammar)(None).mean().to(self.dtype)
+        return loss, {"nll": loss.detach() / (3 * self.config.canvas[0] * self.config.canvas[1])}
 
     @torch.no_grad()
     def map_parse(
         self, image: Tensor, emb: Tensor, emb_len: Tensor, visible: Tensor | None = None
     ) -> list[ParseNode]:
-        """The best derivation of each image."""
+        """The Viterbi parse of each image: its most probable derivation."""
         trees = []
         for _, grammar, _, evidence in self.observe(image, emb, emb_len, visible):
             inside = grammar.inside(evidence.by_symbol(maximum=True), maximum=True)
@@ -122,11 +172,11 @@ class SprigModel(nn.Module, ABC):
         pictures, trees = [], []
         for rows, grammar, texels, evidence in self.observe(image, emb, emb_len, visible):
             inside = grammar.inside(evidence.by_symbol())
-            given = Canvas(image[rows].to(self.device), known[rows].to(self.device))
+            given = PartialImage(image[rows].to(self.device), known[rows].to(self.device))
             for owner in self._owners(len(grammar.start), n).split(self._trees_at_once(grammar)):
                 forest = derive(grammar, owner, structure, inside)
                 chosen, scores = _explain(forest, evidence, material)
-                canvas = Canvas(given.image[owner], given.known[owner])
+                canvas = PartialImage(given.image[owner], given.known[owner])
                 pictures.append(texels.paint(forest.leaves, chosen, canvas, material, noisy))
                 trees += forest.trees(self.lattice, chosen, scores)
         return torch.cat(pictures), trees
@@ -170,7 +220,7 @@ class SprigModel(nn.Module, ABC):
             owners = self._owners(len(grammar.start), checked_count("n", n))
             for owner in owners.split(self._trees_at_once(None)):
                 forest = derive(grammar, owner, structure)
-                leaves, canvas = forest.leaves, Canvas.blank(len(owner), self.lattice)
+                leaves, canvas = forest.leaves, PartialImage.blank(len(owner), self.lattice)
                 chosen = texels.draw(leaves, material)
                 pictures.append(texels.paint(leaves, chosen, canvas, material, noisy))
                 trees += forest.trees(self.lattice, chosen, forest.log_prior)
@@ -202,7 +252,6 @@ class SprigModel(nn.Module, ABC):
         emb: Tensor,
         emb_len: Tensor,
         visible: Tensor | None = None,
-        tempered: bool = False,
     ) -> Iterator[tuple[slice, Grammar, Texels, Evidence]]:
         """Check the inputs and score them, in chunks of rows that keep memory bounded."""
         image = checked_images(self.config, image)
@@ -210,30 +259,32 @@ class SprigModel(nn.Module, ABC):
         visible = None if visible is None else checked_mask(image, visible)
         for rows in self._chunks(len(image)):
             grammar, texels = self.condition(*self._here(emb[rows], emb_len[rows]))
-            weights = None if visible is None else visible[rows].to(self.tau)
-            eta = self.eta if tempered else None
-            yield rows, grammar, texels, texels.observe(image[rows].to(self.device), weights, eta)
+            weights = None if visible is None else visible[rows].to(self.device, self.dtype)
+            yield rows, grammar, texels, texels.observe(image[rows].to(self.device), weights)
 
-    def _observe_batch(self, batch: Mapping[str, Tensor]) -> tuple[Grammar, Evidence]:
+    def observe_batch(self, batch: Mapping[str, Tensor]) -> tuple[Grammar, Evidence]:
+        """Check a training batch and score it whole, for `loss`."""
         image = checked_images(self.config, batch["image"]).to(self.device)
         captions = checked_captions(self.config, batch["emb"], batch["emb_len"], len(image))
-        captions = self._for_training(*self._here(*captions))
+        weights = batch.get("pixel_weight")
+        if weights is not None:
+            if not self.weighs_pixels:
+                raise SprigError(
+                    f"a {self.config.kind} model cannot weight pixels: set data.object_weight=1"
+                )
+            weights = weights.to(self.device, self.dtype)
+        captions = self.training_captions(*self._here(*captions))
         grammar, texels = self.condition(*captions, self.objective.bf16_networks)
-        weights = batch["pixel_weight"].to(self.tau) if "pixel_weight" in batch else None
-        return grammar, texels.observe(image, weights, self.eta)
-
-    def _for_training(self, emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor]:
-        """The captions as `loss` reads them. A model may add noise here."""
-        return emb, emb_len
+        return grammar, self.training_evidence(texels.observe(image, weights))
 
     def _counts(
         self, image: Tensor, emb: Tensor, emb_len: Tensor, visible: Tensor | None
-    ) -> Iterator[Probe]:
+    ) -> Iterator[ScoreOffsets]:
         for _, grammar, _, evidence in self.observe(image, emb, emb_len, visible):
-            yield expected_counts(evidence.log_z(grammar), zero_probe(grammar, self.n_texels))[1]
+            yield expected_counts(evidence.log_z(grammar), zero_offsets(grammar, self.n_texels))[1]
 
     def _here(self, emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor]:
-        return emb.to(self.device), emb_len.to(self.device)
+        return emb.to(self.device, self.dtype), emb_len.to(self.device)
 
     def _owners(self, rows: int, each: int) -> Tensor:
         return torch.arange(rows * each, device=self.device) // each
@@ -249,6 +300,13 @@ class SprigModel(nn.Module, ABC):
         cells = self.lattice.shapes[0].n_regions
         each = 8 * cells * (options + self.n_texels + 64 * self.config.grid**2)
         return chunks(2**16, each, self.device)[0].stop
+
+
+def _drop_retired_buffers(
+    model: SprigModel, state: dict[str, Tensor], prefix: str, *_: object
+) -> None:
+    for name in model.retired_buffers:
+        state.pop(prefix + name, None)
 
 
 def _explain(

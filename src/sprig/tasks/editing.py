@@ -12,7 +12,7 @@ from sprig.grammar.base import Grammar, Nodes
 from sprig.grammar.choices import MATERIAL, STRUCTURE, choose, stream
 from sprig.grammar.derive import derive, leaves_of
 from sprig.grammar.tree import ParseNode, Rect
-from sprig.model.seam import Canvas, Evidence, Texels
+from sprig.model.seam import Evidence, PartialImage, Texels
 from sprig.model.sprig import SprigModel
 from sprig.tasks.captions import encode
 from sprig.tasks.inputs import check_draws, pixels
@@ -45,14 +45,14 @@ def redraw(
     image = pixels(model, original.image).to(model.device)
     known = torch.ones_like(image[..., 0], dtype=torch.bool)
     known[:, y0:y1, x0:x1] = False
-    kept = Canvas(image * known[..., None], known)
+    kept = PartialImage(image * known[..., None], known)
     structure, material = (stream(seed, use, model.device) for use in (STRUCTURE, MATERIAL))
     versions = []
     with torch.no_grad():
         grammar, texels = model.condition(*encode(model, [caption]))
         touched = [leaf for leaf in original.tree.leaves() if _overlaps(rect, leaf.rect)]
         split = not all(_holds(rect, leaf.rect) for leaf in touched)
-        evidence = texels.observe(kept.image, known.to(model.tau), None) if split else None
+        evidence = texels.observe(kept.image, known.to(model.dtype)) if split else None
         for first in range(0, n, AT_ONCE):
             trees = [_copy(original.tree) for _ in range(min(AT_ONCE, n - first))]
             if not keep_layout:
@@ -122,7 +122,7 @@ def _repaint(
     model: SprigModel,
     trees: list[ParseNode],
     rect: Rect,
-    kept: Canvas,
+    kept: PartialImage,
     texels: Texels,
     evidence: Evidence | None,
     generator: torch.Generator,
@@ -139,7 +139,7 @@ def _repaint(
     chosen = choose(scores, generator)
     for index, texel in zip(touched, chosen.tolist(), strict=True):
         nodes[index].texel = texel
-    canvas = Canvas(*(part.repeat_interleave(len(trees), 0) for part in kept))
+    canvas = PartialImage(*(part.repeat_interleave(len(trees), 0) for part in kept))
     return texels.paint(leaves, chosen, canvas, generator, False)
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import torch
+
 from sprig.errors import SprigError
 from sprig.files import atomic_file
 from sprig.grammar.tree_json import SavedTree, read_tree
@@ -13,6 +15,7 @@ from sprig.tasks.parsed_image import ParsedImage, parsed_images
 
 def model_id(model: SprigModel) -> str:
     weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+    weights |= {name: torch.tensor(value) for name, value in model.retired_buffers.items()}
     return f"{model.config.kind}:{checksum({}, weights):08x}"
 
 

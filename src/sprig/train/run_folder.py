@@ -11,6 +11,7 @@ from typing import Any
 
 from sprig.errors import SprigError
 from sprig.files import atomic_file
+from sprig.model.build import model_outline
 from sprig.model.checkpoint import checkpoints_by_step, list_checkpoints, read_newest
 from sprig.train.settings import RunSettings, differences, settings_yaml
 
@@ -70,7 +71,8 @@ def find_resume(run_dir: Path) -> Resume | None:
 
 
 def check_same_run(resume: Resume, settings: RunSettings) -> None:
-    changes = differences(resume.settings, settings.model_dump(mode="json"))
+    stored = resume.settings | {"model": model_outline(resume.settings["model"]).config.to_dict()}
+    changes = differences(stored, settings.model_dump(mode="json"))
     changes.pop("run_dir", None)
     if settings.init_from is None:
         changes.pop("init_from", None)

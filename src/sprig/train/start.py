@@ -1,11 +1,12 @@
 """The model that a run starts from: new, another run's weights, or its own checkpoint."""
 
+from dataclasses import replace
+
 import torch
 
 from sprig.errors import SprigError
 from sprig.model.build import build_model, model_outline
 from sprig.model.load import load_sprig
-from sprig.model.objective import Objective
 from sprig.model.sprig import SprigModel
 from sprig.train.run_folder import Resume
 from sprig.train.settings import RunSettings, differences
@@ -24,7 +25,8 @@ def starting_model(settings: RunSettings, resume: Resume | None) -> SprigModel:
         model = build_model(settings.model)
     else:
         raise SprigError("this experiment starts from trained weights: give init_from=PATH")
-    model.objective = Objective(**settings.objective.model_dump())
+    keys = settings.objective.model_dump(include=set(vars(model.objective)))
+    model.objective = replace(model.objective, **keys)
     return model.train()
 
 
@@ -41,6 +43,5 @@ def _source_model(settings: RunSettings) -> SprigModel:
                 f"init_from={path} is another model ({'; '.join(changes.values())}); "
                 "match these settings, or use +experiment=finetune, which takes them from it"
             )
-    source.tau.fill_(1.0)
-    source.eta.fill_(0.0)
+    source.restart()
     return source.requires_grad_()

@@ -1,5 +1,6 @@
 """The settings of the binding model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -11,7 +12,7 @@ from sprig.model.config import ModelConfig, size
 class BindConfig(ModelConfig):
     """Each switch turns one ingredient on; docs/binding.md measures what it is worth."""
 
-    kind: ClassVar[str] = "bind"
+    renamed_keys: ClassVar[Mapping[str, str]] = {"strangers": "noise_tokens"}
 
     leaf: int = size(16, 32, least=3)
     encoder: str = "google-t5/t5-small"
@@ -24,7 +25,7 @@ class BindConfig(ModelConfig):
     inks: int = size(10, 64)
     coverages: int = size(9, 65, least=2)
     shades: int = size(6, 32)
-    strangers: int = size(4, 32, least=0)
+    noise_tokens: int = size(4, 32, least=0)
 
     anchored_slots: bool = True
     shape_gates: bool = True

@@ -25,7 +25,7 @@ WILD = 1e-4
 LOG_SCALE_PER_DEVIATION = math.log(math.sqrt(3) / math.pi)
 
 
-class Law(NamedTuple):
+class CoupledLogistic(NamedTuple):
     """A coupled logistic. Each field is [3, ...]."""
 
     means: Tensor
@@ -94,7 +94,7 @@ class Inks(nn.Module):
         self.register_buffer("shades", torch.linspace(1.0, 0.5, config.shades))
         self.tolerances = Tolerances(config)
 
-    def law(self, ground: Tensor, step: Tensor, shade: Tensor, ink: Tensor) -> Law:
+    def law(self, ground: Tensor, step: Tensor, shade: Tensor, ink: Tensor) -> CoupledLogistic:
         """For a packed ground and indices of coverage, shade and ink, of equal rank, broadcast."""
         spread = self.tolerances
         under = to_unit(unpack(ground).to(self.shades.dtype)).movedim(-1, 0) + 1
@@ -115,7 +115,9 @@ class Inks(nn.Module):
         b_g = (shared(2, 1) - g_r * b_r * red) / green
         blue = torch.maximum(shared(2, 2) + own - b_r.square() * red - b_g.square() * green, own)
         log_scales = torch.stack([red, green, blue]).log() / 2 + LOG_SCALE_PER_DEVIATION
-        return Law(under + coverage * contrast - 1, log_scales, torch.stack([g_r, b_r, b_g]))
+        return CoupledLogistic(
+            under + coverage * contrast - 1, log_scales, torch.stack([g_r, b_r, b_g])
+        )
 
     def log_prob(self, codes: Tensor, real: Tensor, ground: Tensor) -> Tensor:
         """log q of the first `real` [n, m] of inked pixels [n, m], on grounds [n].
@@ -128,7 +130,7 @@ class Inks(nn.Module):
         # An object repeats its colours, so each distinct one is scored once.
         leaf = torch.arange(len(codes), device=codes.device)[:, None]
         distinct, which = (leaf << 24 | codes.where(real, 0)).unique(return_inverse=True)
-        own = Law(*(field.index_select(1, distinct >> 24) for field in law))
+        own = CoupledLogistic(*(field.index_select(1, distinct >> 24) for field in law))
         base = own.log_prob((distinct & 2**24 - 1)[:, None])
         alpha = self.tolerances.log_alpha[grid[0].flatten()].exp()
         total = (alpha * -law.log_prob(ground[:, None]).expm1())[:, None]
@@ -141,7 +143,12 @@ class Inks(nn.Module):
         return scores.unflatten(2, sizes)
 
     def draw(
-        self, law: Law, step: Tensor, earlier: Tensor, ground: Tensor, generator: torch.Generator
+        self,
+        law: CoupledLogistic,
+        step: Tensor,
+        earlier: Tensor,
+        ground: Tensor,
+        generator: torch.Generator,
     ) -> Tensor:
         """One inked pixel of each of n leaves, given its pixels so far [n, m]. Laws are [n, 1]."""
         copyable = (earlier != ground[:, None]) & self.copies

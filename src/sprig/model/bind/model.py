@@ -2,25 +2,24 @@
 
 import math
 from collections.abc import Mapping
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sprig.errors import SprigError
 from sprig.grammar.banded import BandedGrammar
+from sprig.model.bind.caption_noise import with_noise_tokens
 from sprig.model.bind.config import BindConfig
 from sprig.model.bind.figures import Figures
 from sprig.model.bind.ground import Ground
 from sprig.model.bind.patches import Patches, interior, pack, unpack
-from sprig.model.bind.reader import CaptionReader, Reading
+from sprig.model.bind.reader import CaptionLogits, CaptionReader
 from sprig.model.bind.rules import SlotRules
 from sprig.model.bind.smooth import Smooth
-from sprig.model.bind.strangers import with_strangers
 from sprig.model.bind.symbols import get_inventory
 from sprig.model.bind.texels import FIRST_FIGURE, SMOOTH, BindTexels
-from sprig.model.inputs import checked_captions, checked_images
-from sprig.model.objective import Reduce
+from sprig.model.inputs import checked_images
 from sprig.model.precision import network_precision
 from sprig.model.sprig import SprigModel
 
@@ -30,8 +29,9 @@ BODY_LOGITS = (0.0, -8.0, -12.0)
 
 class BindModel(SprigModel):
     config: BindConfig
-    exact_masking = False
+    config_class = BindConfig
     prepare_images = 8192
+    retired_buffers: ClassVar[Mapping[str, float]] = {"tau": 1.0, "eta": 0.0}
 
     def __init__(self, config: BindConfig) -> None:
         super().__init__(config)
@@ -46,9 +46,9 @@ class BindModel(SprigModel):
     def condition(
         self, emb: Tensor, emb_len: Tensor, bf16: bool = False
     ) -> tuple[BandedGrammar, BindTexels]:
-        dtype = self.tau.dtype
+        dtype = self.dtype
         with network_precision(emb.device, bf16):
-            read = Reading(*(part.to(dtype) for part in self.reader(emb.to(dtype), emb_len)))
+            read = CaptionLogits(*(part.to(dtype) for part in self.reader(emb.to(dtype), emb_len)))
         # Row 0 is the stray figure, which hears no words.
         logits = F.pad(read.attributes, (0, 0, 1, 0)) + self.attribute_logits
         stencil, pattern, ink = (x.log_softmax(2) for x in logits.split(self.figures.sizes, 2))
@@ -78,23 +78,10 @@ class BindModel(SprigModel):
         fit_figures(self.figures, image, self.lattice)
         self.to(device)
 
-    def loss(
-        self, batch: Mapping[str, Tensor], reduce: Reduce | None = None
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        """The negative log-likelihood under noisy captions, with no tempering and no hinges.
-
-        It is in nats per image: per subpixel, the gradients that bind would sink below Adam's ε.
-        """
-        if "pixel_weight" in batch:
-            raise SprigError("a bind model cannot weight pixels: set data.object_weight=1")
-        grammar, evidence = self._observe_batch(batch)
-        loss = -evidence.log_z(grammar)(None).mean().to(self.tau.dtype)
-        return loss, {"nll": loss.detach() / (3 * math.prod(self.config.canvas))}
-
-    def _for_training(self, emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor]:
-        if not self.config.strangers:
+    def training_captions(self, emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.config.noise_tokens:
             return emb, emb_len
-        return with_strangers(emb.to(self.tau.dtype), emb_len, self.config.strangers)
+        return with_noise_tokens(emb, emb_len, self.config.noise_tokens)
 
     def bytes_per_image(self) -> int:
         lattice, (n_symbols, n_rules, _) = self.lattice, self.rules.steering
@@ -107,12 +94,6 @@ class BindModel(SprigModel):
         networks = [p for layer in self.reader.children() for p in layer.parameters()]
         ids = set(map(id, networks))
         return {"tables": [p for p in self.parameters() if id(p) not in ids], "networks": networks}
-
-    @torch.no_grad()
-    def slot_membership(self, emb: Tensor, emb_len: Tensor) -> Tensor:
-        """How much each token speaks for each slot, [B, L, slots]."""
-        emb, emb_len = self._here(*checked_captions(self.config, emb, emb_len))
-        return self.reader(emb.to(self.tau.dtype), emb_len).membership
 
     @torch.no_grad()
     def texel_pictures(self, emb: Tensor, emb_len: Tensor) -> Tensor:

@@ -15,13 +15,12 @@ ATTRIBUTES = 3  # stencil, pattern and ink
 BOUNDARY_BIAS = -2.0
 
 
-class Reading(NamedTuple):
+class CaptionLogits(NamedTuple):
     """Logits for B captions."""
 
     attributes: Tensor  # [B, slots, stencils + patterns + inks]
     grounds: Tensor  # [B, palettes, palette + 1]
     steering: Tensor  # [B, n] for the root's rules
-    membership: Tensor  # [B, L, slots] each token's weight in each slot; not a logit
 
 
 class _Block(nn.Module):
@@ -63,7 +62,7 @@ class CaptionReader(nn.Module):
             for parameter in head.parameters():
                 nn.init.normal_(parameter, std=0.003)
 
-    def forward(self, emb: Tensor, emb_len: Tensor) -> Reading:
+    def forward(self, emb: Tensor, emb_len: Tensor) -> CaptionLogits:
         real = (torch.arange(emb.shape[1], device=emb.device) < emb_len[:, None])[..., None]
         words = F.layer_norm(emb.where(real, 0.0), emb.shape[2:])
         tokens = self.project(words)
@@ -79,11 +78,10 @@ class CaptionReader(nn.Module):
         ballots = self.votes(words).split(self.topics, 2)
         votes = [share * ballot for share, ballot in zip(shares.split(1, 2), ballots, strict=True)]
         mentioned = (membership.mT @ shares[..., :ATTRIBUTES]).tanh()
-        return Reading(
+        return CaptionLogits(
             membership.mT @ torch.cat(votes[:ATTRIBUTES], 2) + mentioned @ self.defaults,
             torch.stack(votes[ATTRIBUTES:], 2).sum(1),
             self.steering((self.cues(tokens).relu() * real).amax(1)),
-            membership * real,
         )
 
 

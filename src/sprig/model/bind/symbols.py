@@ -38,7 +38,7 @@ class Kind(NamedTuple):
     """Rules that differ only in which slots they move, or in their zone, share their tables."""
 
     family: str
-    low: int  # how many slots go to the low child
+    low: int  # how many slots expand to the low child
     high: int
 
 

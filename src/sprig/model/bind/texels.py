@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sprig.grammar.base import Nodes, Probe
+from sprig.grammar.base import Nodes, ScoreOffsets
 from sprig.kernels.semiring import log_add, log_sum
 from sprig.lattice import Lattice
 from sprig.model.bind.figures import Figures
@@ -14,7 +14,7 @@ from sprig.model.bind.ground import CORNERS, Ground, corner_colours, turns
 from sprig.model.bind.patches import Patches, fill_hidden, interior, pack, unpack
 from sprig.model.bind.smooth import Smooth
 from sprig.model.bind.symbols import Inventory
-from sprig.model.seam import Canvas, Evidence, Texels, of_shape, pixels_of
+from sprig.model.seam import Evidence, PartialImage, Texels, of_shape, pixels_of
 
 FLAT, SMOOTH, FIRST_FIGURE = range(3)
 """Texel numbers."""
@@ -28,15 +28,15 @@ class BindEvidence(Evidence):
     where: tuple[Tensor, Tensor]  # the image and the region of n leaves that could be figures
     figures: Tensor  # [n, figures]
 
-    def by_symbol(self, maximum: bool = False, probe: Probe | None = None) -> Tensor:
+    def by_symbol(self, maximum: bool = False, offsets: ScoreOffsets | None = None) -> Tensor:
         grounds, plain, figures = self.grounds, self.plain, self.figures
-        if probe is not None:
+        if offsets is not None:
             grounds, plain, figures = (
-                part + probe.emit_gain * part.detach().nan_to_num(neginf=0.0)
+                part + offsets.emit_gain * part.detach().nan_to_num(neginf=0.0)
                 for part in (grounds, plain, figures)
             )
-            plain = plain + probe.texel[:FIRST_FIGURE]
-            figures = figures + probe.texel[FIRST_FIGURE:]
+            plain = plain + offsets.texel[:FIRST_FIGURE]
+            figures = figures + offsets.texel[FIRST_FIGURE:]
         prior, inventory = self.texels.by_holder, self.texels.inventory
         # Only a symbol with no slot can be flat or smooth.
         n_small = self.texels.lattice.leaf_shapes[-1].regions.start
@@ -63,7 +63,7 @@ class BindEvidence(Evidence):
 class BindTexels(Texels):
     """Hidden pixels are left out and stand-ins take their place as context, which is not exact.
 
-    Nothing is tempered, and a pixel's weight only says whether it is visible.
+    A pixel's weight only says whether it is visible.
     """
 
     lattice: Lattice
@@ -83,7 +83,7 @@ class BindTexels(Texels):
         )
         return without_figures.where(small[:, None], prior)
 
-    def observe(self, image: Tensor, weights: Tensor | None, eta: Tensor | None) -> BindEvidence:
+    def observe(self, image: Tensor, weights: Tensor | None) -> BindEvidence:
         lattice, full = self.lattice, self.lattice.leaf_shapes[-1]
         visible = torch.ones_like(image[..., 0], dtype=torch.bool)
         if weights is not None:
@@ -109,7 +109,12 @@ class BindTexels(Texels):
         )
 
     def paint(
-        self, leaves: Nodes, texels: Tensor, canvas: Canvas, generator: torch.Generator, noisy: bool
+        self,
+        leaves: Nodes,
+        texels: Tensor,
+        canvas: PartialImage,
+        generator: torch.Generator,
+        noisy: bool,
     ) -> Tensor:
         if canvas.known.all():
             return canvas.image.clone()

@@ -10,8 +10,6 @@ ATLAS_HEADS = 4
 
 @dataclass(frozen=True)
 class V01Config(ModelConfig):
-    kind = "v0.1"
-
     symbols: int = size(1024, 2**16)
     rank: int = size(64, 2**10)
     texels: int = size(256, 2**14)

@@ -1,5 +1,8 @@
 """The v0.1 model."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -9,12 +12,14 @@ from sprig.kernels.emission import problem
 from sprig.model.inputs import checked_captions
 from sprig.model.pixels import to_unit
 from sprig.model.precision import network_precision
-from sprig.model.sprig import SprigModel
+from sprig.model.seam import Evidence
+from sprig.model.sprig import Reduce, SprigModel
 from sprig.model.v01.atlas import COARSE, SIDE, Atlas, coarse_for, resampled
 from sprig.model.v01.config import V01Config
+from sprig.model.v01.objective import HingedObjective, hinged_loss
 from sprig.model.v01.painting import paint_leaves
 from sprig.model.v01.rules import Modulation, RuleNetwork, leaf_light
-from sprig.model.v01.texels import AtlasTexels, TexelPrior
+from sprig.model.v01.texels import AtlasEvidence, AtlasTexels, TexelPrior
 
 REVIVED_LOG_SCALES = (-5.0, -4.0, -3.0, -1.5)
 """One per component: sharp enough to win its own crop, broad enough to learn from similar ones."""
@@ -22,11 +27,19 @@ REVIVED_LOG_SCALES = (-5.0, -4.0, -3.0, -1.5)
 
 class V01Model(SprigModel):
     config: V01Config
+    config_class = V01Config
+    objective: HingedObjective = HingedObjective()
     exact_masking = True
+    weighs_pixels = True
+
+    tau: Tensor  # divides the rules' logits; part of the model
+    eta: Tensor  # tempers the leaves' scores; in training only
 
     def __init__(self, config: V01Config) -> None:
         super().__init__(config)
         self.n_symbols, self.n_texels = config.symbols, config.texels
+        self.register_buffer("tau", torch.tensor(1.0))
+        self.register_buffer("eta", torch.tensor(0.0))
         self.rules = RuleNetwork(config)
         self.atlas = Atlas(config)
 
@@ -50,6 +63,21 @@ class V01Model(SprigModel):
         prior = TexelPrior(rules, (network.texel_prior / tau).log_softmax(1))
         light = leaf_light(read.field, lattice)
         return grammar, AtlasTexels(lattice, prior, light, self.atlas.bias_grid, render)
+
+    def loss(
+        self, batch: Mapping[str, Tensor], reduce: Reduce | None = None
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        """The tempered loss in nats per subpixel, with its hinges, and detached metrics."""
+        return hinged_loss(self.objective, *self.observe_batch(batch), self.n_texels, reduce)
+
+    def training_evidence(self, evidence: Evidence) -> AtlasEvidence:
+        """Each leaf's score is divided by κ = max(1, area^η)."""
+        assert isinstance(evidence, AtlasEvidence)
+        return replace(evidence, kappa=(self.lattice.leaf_areas[:, None] ** self.eta).clamp(min=1))
+
+    def restart(self) -> None:
+        self.tau.fill_(1.0)
+        self.eta.fill_(0.0)
 
     def bytes_per_image(self) -> int:
         config, lattice = self.config, self.lattice

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sprig.grammar.base import Grammar, Nodes, Probe
+from sprig.grammar.base import Grammar, Nodes, ScoreOffsets
 from sprig.grammar.choices import Urns
 from sprig.grammar.dense import DenseGrammar, mix_over_rules
 from sprig.kernels.emission import Emission, score_leaves
 from sprig.kernels.emission.problem import Painting
 from sprig.kernels.inside import log_matmul
 from sprig.lattice import Lattice, Shape
-from sprig.model.seam import Canvas, Evidence, Texels, of_shape
+from sprig.model.seam import Evidence, PartialImage, Texels, of_shape
 from sprig.model.v01.atlas import coarse_for, resampled
 from sprig.model.v01.painting import paint_leaves
 
@@ -41,28 +41,28 @@ class TexelPrior:
 class AtlasEvidence(Evidence):
     prior: TexelPrior
     scores: Tensor  # [B, n_leaves, T] log p(pixels | texel)
-    kappa: Tensor | None  # [n_leaves, 1] divides them
+    kappa: Tensor | None = None  # [n_leaves, 1] divides them
 
-    def by_symbol(self, maximum: bool = False, probe: Probe | None = None) -> Tensor:
+    def by_symbol(self, maximum: bool = False, offsets: ScoreOffsets | None = None) -> Tensor:
         rules = self.prior.rules
         if maximum:
             prior = log_matmul(self.prior.by_rule.T[None], rules.mT)
             return log_matmul(self._tempered(), prior, maximum=True)
-        return mix_over_rules(self._by_rule(probe), rules, probe)
+        return mix_over_rules(self._by_rule(offsets), rules, offsets)
 
-    def log_z(self, grammar: Grammar) -> Callable[[Probe | None], Tensor]:
+    def log_z(self, grammar: Grammar) -> Callable[[ScoreOffsets | None], Tensor]:
         if not isinstance(grammar, DenseGrammar) or grammar.rules is not self.prior.rules:
             return super().log_z(grammar)
         log_z = grammar.log_z_by_rule()
-        return lambda probe: log_z(self._by_rule(probe), probe)
+        return lambda offsets: log_z(self._by_rule(offsets), offsets)
 
     def joint(self, leaves: Nodes) -> Tensor:
         return self.prior.of(leaves) + self._tempered()[leaves.owner, leaves.region]
 
-    def _by_rule(self, probe: Probe | None) -> Tensor:
+    def _by_rule(self, offsets: ScoreOffsets | None) -> Tensor:
         scores = self._tempered()
-        if probe is not None:
-            scores = scores + (probe.texel + probe.emit_gain * self.scores.detach())
+        if offsets is not None:
+            scores = scores + (offsets.texel + offsets.emit_gain * self.scores.detach())
         return log_matmul(scores, self.prior.by_rule.T[None])
 
     def _tempered(self) -> Tensor:
@@ -83,7 +83,7 @@ class AtlasTexels(Texels):
     def draw(self, leaves: Nodes, generator: torch.Generator) -> Tensor:
         return self.texel_prior.draw(leaves, generator)
 
-    def observe(self, image: Tensor, weights: Tensor | None, eta: Tensor | None) -> AtlasEvidence:
+    def observe(self, image: Tensor, weights: Tensor | None) -> AtlasEvidence:
         lattice, rendered = self.lattice, self.render(slice(None))
         weights = self.light.new_ones(image.shape[:3]) if weights is None else weights
         scores = []
@@ -98,11 +98,15 @@ class AtlasTexels(Texels):
                 resampled(self.bias_grid, self._size(shape)),
             )
             scores.append(score_leaves(emission))
-        kappa = None if eta is None else (lattice.leaf_areas[:, None] ** eta).clamp(min=1.0)
-        return AtlasEvidence(self.texel_prior, torch.cat(scores, 1), kappa)
+        return AtlasEvidence(self.texel_prior, torch.cat(scores, 1))
 
     def paint(
-        self, leaves: Nodes, texels: Tensor, canvas: Canvas, generator: torch.Generator, noisy: bool
+        self,
+        leaves: Nodes,
+        texels: Tensor,
+        canvas: PartialImage,
+        generator: torch.Generator,
+        noisy: bool,
     ) -> Tensor:
         image = canvas.image.clone(memory_format=torch.contiguous_format)
         if canvas.known.all():

@@ -6,7 +6,7 @@ from torch import Tensor
 HALF_VARIANCE = 0.5**0.5
 
 
-def with_strangers(emb: Tensor, emb_len: Tensor, most: int) -> tuple[Tensor, Tensor]:
+def with_noise_tokens(emb: Tensor, emb_len: Tensor, most: int) -> tuple[Tensor, Tensor]:
     """Put up to `most` random vectors before each caption and before its end token; blur them all.
 
     Half of the captions stay as they are. [B, L, D] and [B] -> [B, L + 2 · most, D] and [B].
@@ -21,11 +21,11 @@ def with_strangers(emb: Tensor, emb_len: Tensor, most: int) -> tuple[Tensor, Ten
     chosen = torch.rand(count, 1, device=device) < 0.5
     before, after = torch.randint(most + 1, (2, count, 1), device=device) * chosen
     place, last = torch.arange(length + 2 * most, device=device) - before, emb_len[:, None] - 1
-    is_stranger = (place < 0) | ((place >= last) & (place < last + after))
+    is_noise = (place < 0) | ((place >= last) & (place < last + after))
     kept = emb.take_along_dim(place.clamp(min=0).minimum(last)[..., None], 1)
-    # Like an unknown word, a stranger is a little like every known one, and partly like none.
+    # Like an unknown word, a noise token is a little like every known one, and partly like none.
     blend = torch.randn(*place.shape, len(centred), device=device) @ centred / real.sum().sqrt()
-    tokens = (mean + HALF_VARIANCE * blend).where(is_stranger[..., None], kept)
-    blur = torch.rand(count, 1, device=device) * chosen + HALF_VARIANCE * is_stranger
+    tokens = (mean + HALF_VARIANCE * blend).where(is_noise[..., None], kept)
+    blur = torch.rand(count, 1, device=device) * chosen + HALF_VARIANCE * is_noise
     noise = blur[..., None] * spread * torch.randn_like(tokens)
     return tokens + noise, emb_len + (before + after)[:, 0]

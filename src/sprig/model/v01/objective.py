@@ -1,17 +1,14 @@
-"""The training loss: nats per subpixel, plus hinges on texels and symbols that are under-used."""
+"""v0.1's loss: nats per subpixel, plus hinges on texels and symbols that are under-used."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from sprig.grammar.base import Grammar
-from sprig.grammar.usage import expected_counts, usage_report, usage_totals, zero_probe
+from sprig.grammar.usage import expected_counts, usage_report, usage_totals, zero_offsets
 from sprig.model.seam import Evidence
-
-Reduce = Callable[[Tensor], Tensor]
-"""Averages a tensor over the ranks."""
+from sprig.model.sprig import Objective, Reduce
 
 # The largest nudge of a score in the central difference. Its truncation error is about
 # NUDGE² / 6, and smaller nudges lose more than that to float32 rounding.
@@ -19,14 +16,13 @@ NUDGE = 0.05
 
 
 @dataclass(frozen=True)
-class Objective:
+class HingedObjective(Objective):
     texel_hinge: float = 1.0
     symbol_hinge: float = 0.5
-    bf16_networks: bool = False
 
 
-def training_loss(
-    objective: Objective,
+def hinged_loss(
+    objective: HingedObjective,
     grammar: Grammar,
     evidence: Evidence,
     n_texels: int,
@@ -34,7 +30,7 @@ def training_loss(
 ) -> tuple[Tensor, dict[str, Tensor]]:
     log_z = evidence.log_z(grammar)
     hinged = objective.texel_hinge > 0 or objective.symbol_hinge > 0
-    zero = zero_probe(grammar, n_texels)
+    zero = zero_offsets(grammar, n_texels)
     scores, counts = expected_counts(log_z, zero, keep_graph=not hinged)
     totals = usage_totals(grammar.lattice, counts)
     if reduce is not None:
