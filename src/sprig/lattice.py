@@ -6,8 +6,6 @@ The cuts of a region are its x cuts, left to right, then its y cuts, top to bott
 is one such cut of one shape; rule scores depend on the class, never on the position.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby, product
@@ -108,9 +106,13 @@ class Lattice:
         size = shape.n_regions, shape.fan
         return self.cut_lo[shape.cuts].view(size), self.cut_hi[shape.cuts].view(size)
 
+    def size_of(self, shape: Shape) -> tuple[int, int]:
+        """Height and width in pixels."""
+        return shape.rows * self.grid, shape.columns * self.grid
+
     def patches(self, planes: Tensor, shape: Shape) -> Tensor:
         """[B, H, W, C] -> the pixels of every region of a shape, [B, regions, C, pixels]."""
-        height, width = shape.rows * self.grid, shape.columns * self.grid
+        height, width = self.size_of(shape)
         windows = planes.unfold(1, height, self.grid).unfold(2, width, self.grid)
         return windows.reshape(len(planes), shape.n_regions, planes.shape[-1], height * width)
 

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from sprig.model.bind.caption_noise import with_noise_tokens
+from sprig.model.bind.model import FIRST_FIGURE
 from sprig.model.bind.reader import count_boundaries
-from sprig.model.bind.texels import FIRST_FIGURE
 from sprig.model.build import build_model
 
 # Nothing that the scene generator draws.
@@ -44,7 +44,7 @@ def test_new_shapes_and_inks_are_found_and_combine():
     assert (ink == ink[:, :1, :1]).all()
 
 
-def test_slot_membership_counts_boundaries():
+def test_a_token_falls_in_the_slot_that_counts_the_boundaries_before_it():
     opens = [0.2, 0.9, 0.5, 0.1]
     expected = torch.zeros(4, 3)
     for pattern in product((0, 1), repeat=4):

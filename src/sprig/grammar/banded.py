@@ -6,14 +6,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sprig.grammar.base import Grammar, Inside, Nodes, ScoreOffsets
+from sprig.grammar.base import Grammar, Inside, Nodes, ScoreOffsets, gained
 from sprig.kernels.inside import Chart, Sweep, fill_chart, root_splits
 from sprig.kernels.semiring import log_add, log_sum
 
 
 @dataclass(frozen=True)
 class BandedGrammar(Grammar):
-    """Rules are sorted by parent, so a symbol is a message and its rules are that band."""
+    """Rules are sorted by parent, so a nonterminal is a message and its rules are that band."""
 
     parent: Tensor  # int64 [R]
     rules: Tensor  # [B, n_shapes, R] log p(split by this rule | its parent, the shape)
@@ -31,8 +31,7 @@ class BandedGrammar(Grammar):
     def _log_z(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
         rules = self.rules
         if offsets is not None:
-            gain = offsets.rule_gain * rules.detach().nan_to_num(neginf=0.0)
-            rules = rules + (gain + offsets.symbol[self.parent])
+            rules = gained(rules, offsets.rule_gain) + offsets.symbol[self.parent]
         splits = root_splits(self._sweep(leaves, rules, cut_bias))
         total = log_sum(splits + rules[:, -1] + self.start[:, self.parent], 1)
         if self.lattice.n_leaves == self.lattice.n_regions:

@@ -1,8 +1,18 @@
-"""What every grammar offers to the inside pass and to the top-down derivation."""
+"""What every grammar offers to the inside algorithm and to the top-down derivation.
+
+A grammar is a PCFG over rectangles. Its S nonterminals are called `symbol` in tensors and trees. A
+nonterminal A at a region either stops and emits the pixels there, or expands into two children:
+
+    inside(region, A) = stop(region, A) · p(pixels | A)
+        ⊕ ⊕ over rules A → B C and cuts:  p(rule, cut | A) · inside(low, B) · inside(high, C)
+
+This is CKY with rectangles for spans. In the log semiring ⊕ adds, and the root's inside score is
+log Z, the likelihood. With `maximum` ⊕ is max, the Viterbi semiring, and it is the best parse's.
+"""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -14,12 +24,12 @@ from sprig.lattice import Lattice
 class ScoreOffsets(NamedTuple):
     """Additions to the scores. At zero, the gradient of log Z in each is an expected count."""
 
-    symbol: Tensor  # [S] per node
+    symbol: Tensor  # [S] per use of a nonterminal
     texel: Tensor  # [T] per leaf
     leaf: Tensor  # [B, n_leaves] per use of a region as a leaf
     cut: Tensor  # [B, n_cuts] per use of a cut
     rule_gain: Tensor  # [] times the log-probability of each rule used
-    emit_gain: Tensor  # [] times the untempered score of each leaf's pixels
+    emit_gain: Tensor  # [] times the score of each leaf's pixels
 
 
 class Nodes(NamedTuple):
@@ -30,12 +40,12 @@ class Nodes(NamedTuple):
     region: Tensor
     symbol: Tensor
 
-    def take(self, index: Tensor) -> "Nodes":
-        return Nodes(*(field[index] for field in self))
+    def take(self, index: Tensor) -> Self:
+        return self._make(field[index] for field in self)
 
 
 class Inside(NamedTuple):
-    """The scores of everything below each region, summed or maximised."""
+    """The CKY chart: inside scores, or with `maximum` Viterbi scores."""
 
     chart: Chart
     leaves: Tensor  # float64 [B, n_leaves, S]: stop here, and emit these pixels
@@ -44,11 +54,11 @@ class Inside(NamedTuple):
 
 @dataclass(frozen=True)
 class Grammar(ABC):
-    """Normalised log-probabilities for B captions, over S symbols and R rules."""
+    """Normalised log-probabilities for B captions, over S nonterminals and R rules."""
 
     lattice: Lattice
     wiring: Wiring
-    start: Tensor  # [B, S] the root's symbol
+    start: Tensor  # [B, S] the start nonterminal
     stop: Tensor  # [B, n_leaves, S] the region is a leaf
     cuts: Tensor  # [B, n_classes, R] where a rule cuts
 
@@ -64,11 +74,11 @@ class Grammar(ABC):
 
     @abstractmethod
     def child_scores(self, message: Tensor) -> Tensor:
-        """log p(child symbol) for the n messages that rules read, [n, S]."""
+        """log p(child nonterminal) for the n messages that rules read, [n, S]."""
 
     @abstractmethod
     def symbol_scores(self, inside: Inside, owner: Tensor, region: Tensor) -> Tensor:
-        """The inside score of n regions under each symbol, float64 [n, S]."""
+        """The inside score of n regions under each nonterminal, float64 [n, S]."""
 
     def log_z(self, emitted: Tensor, offsets: ScoreOffsets | None = None) -> Tensor:
         """The sum over all derivations, float64 [B], given leaf scores [B, n_leaves, S]."""
@@ -81,11 +91,17 @@ class Grammar(ABC):
 
     @torch.no_grad()
     def inside(self, emitted: Tensor, maximum: bool = False) -> Inside:
+        """Fill the chart from leaf scores [B, n_leaves, S], for `derive` to read."""
         leaves = emitted + self.stop
         return Inside(self._chart(leaves, self._no_bias(), maximum), leaves, maximum)
 
     def _no_bias(self) -> Tensor:
         return self.cuts.new_zeros(len(self.cuts), self.lattice.n_cuts)
+
+
+def gained(scores: Tensor, gain: Tensor) -> Tensor:
+    """scores · (1 + gain), whose gradient in `gain` sums the scores that a derivation uses."""
+    return scores + gain * scores.detach().nan_to_num(neginf=0.0)
 
 
 def at_leaves(table: Tensor, fill: float, owner: Tensor, region: Tensor, *rest: Tensor) -> Tensor:

@@ -1,48 +1,71 @@
-"""A low-rank grammar: any symbol may use any rule, and any rule may give any children.
+"""A low-rank PCFG: any nonterminal may use any of R rules, and any rule may give any children.
 
-Only possible leaves need a value per symbol. Every larger region is swept in rank space.
+    p(A → B C, cut) = expand(A) · Σ over rules k:  p(k | A) · p(cut | k) · p(B | k) · p(C | k)
+
+So the inside algorithm can work in rank space. For a region r:
+
+    splits[r, k]   = ⊕ over cuts:  p(cut | k) · messages[low, k] · messages[high, R + k]
+    inside[r, A]   = stop[r, A] · p(pixels | A)  ⊕  expand[r, A] · ⊕ over k: p(k | A) · splits[r, k]
+    messages[r, m] = ⊕ over A:  children[m, A] · inside[r, A]
+
+Only possible leaves need `inside`, with its value per nonterminal. A larger region must expand, so
+its messages are its splits times one [2R, R] matrix, and the sweep kernel takes over.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sprig.grammar.base import Grammar, Inside, Nodes, ScoreOffsets, at_leaves, segment_log_softmax
+from sprig.grammar.base import (
+    Grammar,
+    Inside,
+    Nodes,
+    ScoreOffsets,
+    at_leaves,
+    gained,
+    segment_log_softmax,
+)
 from sprig.grammar.scaled import ScaledLeaves, by_shape, factors
 from sprig.kernels.dispatch import backend_for
 from sprig.kernels.inside import Chart, Sweep, Wiring, fill_chart, log_matmul, root_splits
 from sprig.kernels.semiring import log_sum
 from sprig.lattice import CUT_TYPES, Lattice, Shape
 
-AXIOM = 0
+START = 0  # the start nonterminal
 FromSplits = Callable[[Shape, Tensor | None], Tensor]
 """Takes a leaf shape and its splits [B, regions, R], which a cell does not have."""
 
 
 @dataclass(frozen=True)
 class DenseGrammar(Grammar):
-    expand: Tensor  # [B, n_leaves, S] the region is split
-    rules: Tensor  # [B, S, R] log p(rule | symbol)
+    expand: Tensor  # [B, n_leaves, S] log (1 − stop)
+    rules: Tensor  # [B, S, R] log p(rule | nonterminal)
     children: Tensor  # [2R, S] log p(low child | rule), then log p(high child | rule)
 
-    @staticmethod
+    @classmethod
     def from_scores(
-        lattice: Lattice, stop_logits: Tensor, cut_logits: Tensor, rules: Tensor, children: Tensor
-    ) -> "DenseGrammar":
+        cls,
+        lattice: Lattice,
+        stop_logits: Tensor,
+        cut_logits: Tensor,
+        rules: Tensor,
+        children: Tensor,
+    ) -> Self:
         """`stop_logits` [B, n_leaves, S] and `cut_logits` [B, R, 14] are not normalised."""
         batch, symbols, rank = rules.shape
         start = rules.new_full((batch, symbols), -torch.inf)
-        start[:, AXIOM] = 0.0
+        start[:, START] = 0.0
         cells = lattice.shapes[0].n_regions  # these cannot be split
         stop, expand = (
             F.pad(F.logsigmoid(sign * stop_logits[:, cells:]), (0, 0, cells, 0)) for sign in (1, -1)
         )
         wiring = Wiring.dense(rank, rules.device)
         cuts = cut_scores(lattice, cut_logits)
-        return DenseGrammar(lattice, wiring, start, stop, cuts, expand, rules, children)
+        return cls(lattice, wiring, start, stop, cuts, expand, rules, children)
 
     def rule_scores(self, nodes: Nodes) -> Tensor:
         expand = at_leaves(self.expand, 0.0, nodes.owner, nodes.region, nodes.symbol)
@@ -60,45 +83,51 @@ class DenseGrammar(Grammar):
         return _either(split, at_leaves(inside.leaves, -torch.inf, owner, region), inside.maximum)
 
     def log_z_by_rule(self) -> Callable[[Tensor, ScoreOffsets | None], Tensor]:
-        """`log_z` for leaves that mix over their symbol's rules, from scores [B, n_leaves, R]."""
+        """`log_z` as a function of `emitted` [B, n_leaves, R], where texels are drawn by rule.
+
+            p(pixels | A) = Σ over k:  p(k | A) · emitted[k]
+
+        On a CPU the leaves' messages are first tried in plain probabilities (`ScaledLeaves`). If
+        that may have lost precision, and on any other device, they are taken in the log semiring.
+        """
         lattice = self.lattice
 
-        def by_symbol(emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+        def in_logs(emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
             return self.log_z(mix_over_rules(emitted, self.rules, offsets), offsets)
 
         is_quick = self.rules.is_cpu and backend_for(self.rules.device) == "cpu"
         if not is_quick or lattice.n_leaves == lattice.n_regions:
-            return by_symbol
+            return in_logs
         scaled = ScaledLeaves.of(lattice, self.stop, self.expand, self.children)
 
-        def by_rule(emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
-            rules, cut_bias = (
-                self._offset_rules(offsets),
-                offsets.cut if offsets else self._no_bias(),
-            )
-            own = by_shape(lattice, emitted + offsets.leaf[..., None] if offsets else emitted)
-            mixing = factors(rules).mT
+        def in_probabilities(emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+            rules, cut_bias = self._offset_rules(offsets), self._no_bias()  # rules: [B, S, R]
+            leaves = emitted
+            if offsets is not None:
+                leaves, cut_bias = emitted + offsets.leaf[..., None], offsets.cut
+            own = by_shape(lattice, leaves)  # [B, regions, R] for each leaf shape
+            mixing = factors(rules).mT  # [B, R, S] p(k | A)
 
             def send(shape: Shape, splits: Tensor | None) -> Tensor:
                 return scaled.messages(shape, mixing, own[shape.index], splits)
 
-            messages = self._sweep_leaves(send, cut_bias, False)[1]
+            _, messages = self._sweep_leaves(send, cut_bias, False)  # [B, n_leaves, 2R]
             if messages.isnan().any():
-                return by_symbol(emitted, offsets)
+                return in_logs(emitted, offsets)
             return self._root(messages, rules, cut_bias)
 
-        return by_rule
+        return in_probabilities
 
     def _log_z(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
         rules, lattice = self._offset_rules(offsets), self.lattice
-        symbols = self._leaf_symbols(leaves, rules, False)
-        splits, messages = self._sweep_leaves(self._sender(symbols, False), cut_bias, False)
+        symbols = self._leaf_inside(leaves, rules, False)
+        splits, messages = self._sweep_leaves(self._to_messages(symbols, False), cut_bias, False)
         if lattice.n_leaves == lattice.n_regions:
-            return symbols(lattice.shapes[-1], splits[-1] if splits else None)[:, -1, AXIOM]
+            return symbols(lattice.shapes[-1], splits[-1] if splits else None)[:, -1, START]
         return self._root(messages, rules, cut_bias)
 
     def _chart(self, leaves: Tensor, cut_bias: Tensor, maximum: bool) -> Chart:
-        send = self._sender(self._leaf_symbols(leaves, self.rules, maximum), maximum)
+        send = self._to_messages(self._leaf_inside(leaves, self.rules, maximum), maximum)
         parts, messages = self._sweep_leaves(send, cut_bias, maximum)
         n_leaves, size = self.lattice.n_leaves, (len(leaves), self.lattice.shapes[0].n_regions)
         splits = torch.cat([leaves.new_full((*size, self.rules.shape[2]), -torch.inf), *parts], 1)
@@ -114,15 +143,16 @@ class DenseGrammar(Grammar):
 
     def _root(self, messages: Tensor, rules: Tensor, cut_bias: Tensor) -> Tensor:
         splits = root_splits(self._sweep(messages, rules, cut_bias, False))
-        return (splits + rules[:, AXIOM]).logsumexp(1)
+        return (splits + rules[:, START]).logsumexp(1)
 
     def _sweep(self, messages: Tensor, rules: Tensor, cut_bias: Tensor, maximum: bool) -> Sweep:
+        # transfer[m, k] = ⊕ over A: children[m, A] · p(k | A), flattened to [B, 1, 2R · R]
         transfer = log_matmul(self.children[None], rules, maximum).flatten(1)[:, None]
         transfer = transfer.to(self.cuts.dtype)
         return Sweep(self.lattice, self.wiring, False, messages, self.cuts, transfer, cut_bias)
 
-    def _leaf_symbols(self, leaves: Tensor, rules: Tensor, maximum: bool) -> FromSplits:
-        """Gives each symbol's score, [B, regions, S], whether it stops or splits."""
+    def _leaf_inside(self, leaves: Tensor, rules: Tensor, maximum: bool) -> FromSplits:
+        """Gives each nonterminal's inside score, [B, regions, S], whether it stops or splits."""
         own, expand = by_shape(self.lattice, leaves), by_shape(self.lattice, self.expand)
 
         def symbols(shape: Shape, splits: Tensor | None) -> Tensor:
@@ -133,7 +163,7 @@ class DenseGrammar(Grammar):
 
         return symbols
 
-    def _sender(self, symbols: FromSplits, maximum: bool) -> FromSplits:
+    def _to_messages(self, symbols: FromSplits, maximum: bool) -> FromSplits:
         return lambda *place: log_matmul(symbols(*place), self.children.T[None], maximum)
 
     def _sweep_leaves(
@@ -144,6 +174,7 @@ class DenseGrammar(Grammar):
         all_splits, messages = [], send(cells, None)
         for shape in shapes:
             (lo, hi), (low, high) = self.lattice.children(shape), messages.chunk(2, 2)
+            # A term for each cut and rule, which ends as [B, regions, cuts, R].
             terms = low.index_select(1, lo.flatten()) + high.index_select(1, hi.flatten())
             terms = (terms + cut_bias[:, shape.cuts, None]).unflatten(1, lo.shape)
             terms = terms + self.cuts[:, None, shape.classes]
@@ -153,12 +184,12 @@ class DenseGrammar(Grammar):
 
 
 def mix_over_rules(emitted: Tensor, rules: Tensor, offsets: ScoreOffsets | None) -> Tensor:
-    """Leaf scores by rule [B, n_leaves, R] -> by symbol [B, n_leaves, S]."""
+    """Leaf scores by rule [B, n_leaves, R] -> by nonterminal [B, n_leaves, S]."""
     return log_matmul(emitted, _gained(rules, offsets).mT)
 
 
 def _gained(rules: Tensor, offsets: ScoreOffsets | None) -> Tensor:
-    return rules if offsets is None else rules + offsets.rule_gain * rules.detach()
+    return rules if offsets is None else gained(rules, offsets.rule_gain)
 
 
 def cut_scores(lattice: Lattice, logits: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """Derivations, top-down and a whole frontier at a time.
 
-One walk serves three purposes. Without inside scores it samples the prior. With summed scores it
-samples the posterior, and with maximised scores and no generator it reads off the best parse.
+One walk serves three purposes. Without inside scores it samples the prior. With inside scores it
+samples the posterior, and with Viterbi scores and no generator it reads off the best parse.
 """
 
 from collections.abc import Sequence

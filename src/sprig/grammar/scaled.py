@@ -1,10 +1,10 @@
 """The messages of a dense grammar's leaves, in plain probabilities with one scale per leaf.
 
-This spares every exp and log over leaves × symbols. Whether it was exact shows only in the result,
-which a GPU would have to wait for, so it is for CPUs.
+This spares every exp and log over leaves × nonterminals. Whether it was exact shows only in the
+result, which a GPU would have to wait for, so it is for CPUs.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -34,10 +34,10 @@ class ScaledLeaves(NamedTuple):
     expand: list[Tensor]
     children: Tensor  # [S, 2R]
 
-    @staticmethod
-    def of(lattice: Lattice, stop: Tensor, expand: Tensor, children: Tensor) -> "ScaledLeaves":
-        stops, goes = ([factors(part) for part in by_shape(lattice, t)] for t in (stop, expand))
-        return ScaledLeaves(stops, goes, factors(children).T)
+    @classmethod
+    def of(cls, lattice: Lattice, stop: Tensor, expand: Tensor, children: Tensor) -> Self:
+        stops, expands = ([factors(part) for part in by_shape(lattice, t)] for t in (stop, expand))
+        return cls(stops, expands, factors(children).T)
 
     def messages(
         self, shape: Shape, rules: Tensor, emitted: Tensor, splits: Tensor | None

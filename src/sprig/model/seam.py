@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -17,11 +17,14 @@ class Evidence(ABC):
 
     @abstractmethod
     def by_symbol(self, maximum: bool = False, offsets: ScoreOffsets | None = None) -> Tensor:
-        """log p(pixels | symbol), float64 [B, n_leaves, S]; with `maximum`, by the best texel."""
+        """log p(pixels | nonterminal), float64 [B, n_leaves, S].
+
+        It sums over texels, or with `maximum` takes the best one.
+        """
 
     @abstractmethod
     def joint(self, leaves: Nodes) -> Tensor:
-        """log p(texel, pixels | symbol), [n, T]."""
+        """log p(texel, pixels | nonterminal), [n, T]."""
 
     def log_z(self, grammar: Grammar) -> Callable[[ScoreOffsets | None], Tensor]:
         """The sum over all derivations, float64 [B], as a function of score offsets."""
@@ -34,10 +37,10 @@ class PartialImage(NamedTuple):
     image: Tensor  # uint8 [trees, H, W, 3]
     known: Tensor  # bool [trees, H, W]
 
-    @staticmethod
-    def blank(count: int, lattice: Lattice) -> "PartialImage":
+    @classmethod
+    def blank(cls, count: int, lattice: Lattice) -> Self:
         image = lattice.rects.new_zeros(count, *lattice.canvas, 3, dtype=torch.uint8)
-        return PartialImage(image, torch.zeros_like(image[..., 0], dtype=torch.bool))
+        return cls(image, torch.zeros_like(image[..., 0], dtype=torch.bool))
 
 
 class Texels(ABC):
@@ -45,7 +48,7 @@ class Texels(ABC):
 
     @abstractmethod
     def prior(self, leaves: Nodes) -> Tensor:
-        """log p(texel | symbol), [n, T]."""
+        """log p(texel | nonterminal), [n, T]."""
 
     def draw(self, leaves: Nodes, generator: torch.Generator) -> Tensor:
         """A texel for each leaf, from the prior."""
@@ -79,9 +82,7 @@ def of_shape(leaves: Nodes, shape: Shape) -> Tensor:
 def pixels_of(lattice: Lattice, leaves: Nodes, shape: Shape) -> tuple[Tensor, Tensor, Tensor]:
     """An index into [trees, H, W, ...] that gives [n, height, width, ...] for leaves of a shape."""
     x, y = lattice.rects[leaves.region, :2].T
-    down, across = (
-        torch.arange(cells * lattice.grid, device=x.device) for cells in (shape.rows, shape.columns)
-    )
+    down, across = (torch.arange(side, device=x.device) for side in lattice.size_of(shape))
     return (
         leaves.tree[:, None, None],
         (y[:, None] + down)[..., None],

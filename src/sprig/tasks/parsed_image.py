@@ -9,8 +9,7 @@ from html import escape
 from PIL import Image
 from torch import Tensor
 
-from sprig.grammar.tree import ParseNode
-from sprig.grammar.tree_display import tree_html
+from sprig.grammar.tree import ParseNode, tree_html
 from sprig.viz.overlay import parse_overlay
 
 

@@ -18,7 +18,7 @@ def kmeans(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(fitted.cluster_centers_), torch.from_numpy(fitted.labels_).long()
 
 
-class Glimpses(NamedTuple):
+class PartialViews(NamedTuple):
     """n samples of P values each, which belong at one of V sets of entries of a map."""
 
     values: Tensor  # [n, P]
@@ -33,13 +33,13 @@ class Clusters(NamedTuple):
     variant: Tensor  # [n]
 
 
-def fit_maps(glimpses: Glimpses, label: Tensor, count: int) -> Clusters:
+def fit_maps(views: PartialViews, label: Tensor, count: int) -> Clusters:
     """Refine a labelling with too many clusters, dropping the least needed until `count` remain."""
     variant = torch.zeros_like(label)
     settled = 0
     while settled < ROUNDS:
         label = label.unique(return_inverse=True)[1]
-        errors, variants = _errors(glimpses, _averages(glimpses, label, variant))
+        errors, variants = _errors(views, _averages(views, label, variant))
         surplus = errors.shape[1] - count
         for _ in range((surplus + 2) // 3):
             two, which = errors.topk(2, largest=False)
@@ -49,11 +49,11 @@ def fit_maps(glimpses: Glimpses, label: Tensor, count: int) -> Clusters:
         label = errors.argmin(1)
         variant = variants.gather(1, label[:, None])[:, 0]
     label = label.unique(return_inverse=True)[1]
-    return Clusters(_averages(glimpses, label, variant), label, variant)
+    return Clusters(_averages(views, label, variant), label, variant)
 
 
-def _averages(glimpses: Glimpses, label: Tensor, variant: Tensor) -> Tensor:
-    values, weights, index, side = glimpses
+def _averages(views: PartialViews, label: Tensor, variant: Tensor) -> Tensor:
+    values, weights, index, side = views
     entry = (label[:, None] * side**2 + index[torch.arange(len(label)), variant]).flatten()
     size = (int(label.max()) + 1) * side**2
     sums = torch.stack(
@@ -65,9 +65,9 @@ def _averages(glimpses: Glimpses, label: Tensor, variant: Tensor) -> Tensor:
     return total / weight.clamp(min=1e-12)
 
 
-def _errors(glimpses: Glimpses, maps: Tensor) -> tuple[Tensor, Tensor]:
+def _errors(views: PartialViews, maps: Tensor) -> tuple[Tensor, Tensor]:
     """Each sample's least squared error under each map, and the variant that has it: [n, k]."""
-    values, weights, index, _ = glimpses
+    values, weights, index, _ = views
     table = maps.flatten(1).T.contiguous()
     squares = table.square()
     errors = [

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from sprig.grammar.choices import choose
 from sprig.model.bind.config import BindConfig
 from sprig.model.bind.ink import Inks
-from sprig.model.bind.patches import Patches, interior, pack
 from sprig.model.bind.stencils import CORE, Stencils
+from sprig.model.patches import Patches, interior, pack
 from sprig.model.pixels import to_bytes
 
 # Leaves scored at once: enough to hide torch's overhead, few enough to stay in a CPU's cache.
@@ -44,6 +44,7 @@ class Figures(nn.Module):
         result = self.inks.shades.new_empty(len(leaves.ground), n_stencils * n_patterns * n_inks)
         for rows in _groups(leaves):
             leaf, placement, scores = self._placed(leaves.take(rows))
+            # A logsumexp over the placements of each (leaf, stencil).
             cell = leaf * n_stencils + self.stencils.placements.stencil[placement]
             peak = scores.new_full((len(rows) * n_stencils, n_patterns * n_inks), -torch.inf)
             peak.scatter_reduce_(0, cell[:, None].expand_as(scores), scores.detach(), "amax")
@@ -81,16 +82,18 @@ class Figures(nn.Module):
         step, shade = (levels - 1).clamp(min=0), self._shades()[pattern]
         ground, ink = leaves.ground[:, None], ink[:, None]
         if generator is None:
-            return pack(to_bytes(self.inks.law(ground, step, shade, ink).means.movedim(0, -1)))
+            return pack(to_bytes(self.inks.logistic(ground, step, shade, ink).means.movedim(0, -1)))
         chance = torch.rand(levels.shape, generator=generator, device=levels.device)
         visible = interior(leaves.visible).flatten(1)
         inked = (chance < self._outline()[1, levels].exp()) & ~visible
         codes = interior(leaves.codes).flatten(1).where(visible, ground)
         for pixel in inked.any(0).nonzero()[:, 0].tolist():
             rows, here = inked[:, pixel], slice(pixel, pixel + 1)
-            law = self.inks.law(ground[rows], step[rows, here], shade[rows, here], ink[rows])
+            logistic = self.inks.logistic(
+                ground[rows], step[rows, here], shade[rows, here], ink[rows]
+            )
             codes[rows, pixel] = self.inks.draw(
-                law, step[rows, here], codes[rows, :pixel], ground[rows, 0], generator
+                logistic, step[rows, here], codes[rows, :pixel], ground[rows, 0], generator
             )
         return codes
 
@@ -107,29 +110,50 @@ class Figures(nn.Module):
         return F.pad(F.logsigmoid(torch.stack([logits, -logits])), (0, 0, 0, 1))
 
     def _placed(self, leaves: Patches) -> tuple[Tensor, Tensor, Tensor]:
-        """The m possible (leaf, placement), and log p(place, pixels): [m, patterns · inks]."""
+        """The m possible (leaf, placement), and log p(place, pixels): [m, patterns · inks].
+
+        With `level` what the placed stencil has at a pixel, the score is
+
+            log p(place | stencil) + Σ over visible pixels:  log p(inked or ground | level)
+                                   + Σ over inked pixels:    log q(colour | level, shade, ink)
+        """
         placements = self.stencils.placements
-        inked, visible = interior(leaves.inked).flatten(1), interior(leaves.visible).flatten(1)
+        inked = interior(leaves.inked).flatten(1)  # [n, pixels]
+        visible = interior(leaves.visible).flatten(1)
+        # Ink outside the stencil, or ground in its core, rules a placement out.
         clashes = torch.cat([inked, visible & ~inked], 1).float() @ placements.clashes.T
-        leaf, placement = (clashes == 0).nonzero().T
-        levels, outline = placements.levels[placement], self._outline()
+        leaf, placement = (clashes == 0).nonzero().T  # [m] each
+        levels = placements.levels[placement]  # [m, pixels]
+
+        outline = self._outline()  # [ground, inked or hidden; level]
         row = inked.int().where(visible, 2) * outline.shape[1]
         terms = outline.flatten().index_select(0, (row[leaf] + levels).flatten())
-        scores = placements.log_prior[placement] + terms.view(levels.shape).sum(1)
+        scores = placements.log_prior[placement] + terms.view(levels.shape).sum(1)  # [m]
+        return leaf, placement, scores[:, None] + self._colour_scores(leaves, inked, leaf, levels)
 
+    def _colour_scores(
+        self, leaves: Patches, inked: Tensor, leaf: Tensor, levels: Tensor
+    ) -> Tensor:
+        """Σ over inked pixels of log q(colour | level, shade, ink), [m, patterns · inks].
+
+        Each pixel is scored once for every coverage, shade and ink. A placement then only picks a
+        coverage for each pixel, and a pattern a shade, so the sum is a look-up of rows.
+        """
         longest = max(1, int(inked.sum(1).max()))
         pixel = (~inked).byte().argsort(dim=1, stable=True)[:, :longest]  # inked first, in order
-        codes = interior(leaves.codes).flatten(1).gather(1, pixel)
+        codes = interior(leaves.codes).flatten(1).gather(1, pixel)  # [n, longest]
         table = self.inks.log_prob(codes, inked.gather(1, pixel), leaves.ground)
-        count, _, steps, shades, n_inks = table.shape
-        first = torch.arange(count * longest, device=leaf.device).view(count, longest) * steps
-        step = (levels.gather(1, pixel[leaf]).long() - 1).clamp(min=0)
-        # One row per (pixel, coverage), with the shade that each pattern has at that pixel.
-        rows = first[..., None] + torch.arange(steps, device=leaf.device)
-        index = rows[..., None] * shades + self._shades().T[pixel][:, :, None]
-        by_fill = F.embedding(index, table.view(-1, n_inks)).view(rows.numel(), -1)
-        fills = F.embedding_bag(first[leaf] + step, by_fill, mode="sum")
-        return leaf, placement, scores[:, None] + fills
+        n, _, coverages, shades, n_inks = table.shape
+
+        # One row per (leaf, pixel, coverage), with the shade that each pattern has at that pixel.
+        first_row = torch.arange(n * longest, device=leaf.device).view(n, longest) * coverages
+        rows = first_row[..., None] + torch.arange(coverages, device=leaf.device)
+        shade = self._shades().T[pixel]  # [n, longest, patterns]
+        entry = rows[..., None] * shades + shade[:, :, None]  # [n, longest, coverages, patterns]
+        by_fill = F.embedding(entry, table.view(-1, n_inks)).view(rows.numel(), -1)
+
+        coverage = (levels.gather(1, pixel[leaf]).long() - 1).clamp(min=0)  # [m, longest]
+        return F.embedding_bag(first_row[leaf] + coverage, by_fill, mode="sum")
 
 
 def _groups(leaves: Patches) -> list[Tensor]:

@@ -7,12 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sprig.lattice import Lattice
-from sprig.model.bind.clustering import Glimpses, fit_maps, kmeans
+from sprig.model.bind.clustering import PartialViews, fit_maps, kmeans
 from sprig.model.bind.figures import Figures
 from sprig.model.bind.ground import Ground
 from sprig.model.bind.ink import LOG_SCALE_PER_DEVIATION
-from sprig.model.bind.patches import Patches, interior, pack, unpack
 from sprig.model.bind.stencils import STEPS, Stencils, map_index, n_places
+from sprig.model.patches import Patches, interior, pack, unpack
 from sprig.model.pixels import to_unit
 
 log = logging.getLogger(__name__)
@@ -98,8 +98,8 @@ def _fit_stencils(stencils: Stencils, coverage: Tensor) -> None:
     nudges = torch.cartesian_prod(*[torch.tensor([0, -1, 1])] * 2)
     place = ((STEPS * centre).round().long()[:, None] + nudges).clamp(0, places - 1)
     values = coverage.flatten(1)
-    glimpses = Glimpses(values, torch.ones_like(values), map_index(place, side), 2 * places - 1)
-    maps, label, variant = fit_maps(glimpses, label, len(stencils.maps))
+    views = PartialViews(values, torch.ones_like(values), map_index(place, side), 2 * places - 1)
+    maps, label, variant = fit_maps(views, label, len(stencils.maps))
 
     counts = torch.zeros(len(maps), 2, places)
     taken = label[:, None], torch.arange(2), place[torch.arange(count), variant]
@@ -126,8 +126,8 @@ def _fit_patterns(figures: Figures, leaves: Patches) -> None:
     mean = values.sum(1, keepdim=True) / area[large, None]
     label = kmeans(values.where(weights > 0, mean), SURPLUS * len(figures.patterns))[1]
     index = figures.tile_index().expand(len(values), 1, -1)
-    glimpses = Glimpses(values, weights, index, figures.patterns.shape[1])
-    tiles = fit_maps(glimpses, label, len(figures.patterns)).maps
+    views = PartialViews(values, weights, index, figures.patterns.shape[1])
+    tiles = fit_maps(views, label, len(figures.patterns)).maps
     shades, shade = kmeans(tiles.reshape(-1, 1), len(figures.inks.shades))
     figures.inks.shades[: len(shades)] = shades[:, 0]
     figures.patterns[: len(tiles)] = shade.view(tiles.shape)

@@ -20,8 +20,8 @@ from sprig.kernels.inside import log_matmul
 from sprig.kernels.semiring import log_sum
 from sprig.lattice import Lattice
 from sprig.model.bind.config import BindConfig
-from sprig.model.bind.patches import pack, unpack
 from sprig.model.bind.symbols import PALETTES, State
+from sprig.model.patches import pack, unpack
 from sprig.model.pixels import logistic_noise, to_bytes
 
 CORNERS = 4

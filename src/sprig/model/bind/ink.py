@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from sprig.kernels.emission.reference import log_bin_mass
 from sprig.model.bind.config import BindConfig
 from sprig.model.bind.ground import LOG_UNIFORM
-from sprig.model.bind.patches import pack, unpack
+from sprig.model.patches import pack, unpack
 from sprig.model.pixels import logistic_noise, to_bytes, to_unit
 
 # The share of `base` that is uniform. It keeps 1 − base(ground) away from zero.
@@ -94,7 +94,7 @@ class Inks(nn.Module):
         self.register_buffer("shades", torch.linspace(1.0, 0.5, config.shades))
         self.tolerances = Tolerances(config)
 
-    def law(self, ground: Tensor, step: Tensor, shade: Tensor, ink: Tensor) -> CoupledLogistic:
+    def logistic(self, ground: Tensor, step: Tensor, shade: Tensor, ink: Tensor) -> CoupledLogistic:
         """For a packed ground and indices of coverage, shade and ink, of equal rank, broadcast."""
         spread = self.tolerances
         under = to_unit(unpack(ground).to(self.shades.dtype)).movedim(-1, 0) + 1
@@ -126,14 +126,15 @@ class Inks(nn.Module):
         """
         sizes = len(self.tolerances.coverage), len(self.shades), len(self.colours)
         grid = torch.meshgrid([torch.arange(n, device=codes.device) for n in sizes], indexing="ij")
-        law = self.law(ground[:, None], *(index.reshape(1, -1) for index in grid))
+        logistic = self.logistic(ground[:, None], *(index.reshape(1, -1) for index in grid))
         # An object repeats its colours, so each distinct one is scored once.
         leaf = torch.arange(len(codes), device=codes.device)[:, None]
         distinct, which = (leaf << 24 | codes.where(real, 0)).unique(return_inverse=True)
-        own = CoupledLogistic(*(field.index_select(1, distinct >> 24) for field in law))
+        own = CoupledLogistic(*(field.index_select(1, distinct >> 24) for field in logistic))
         base = own.log_prob((distinct & 2**24 - 1)[:, None])
         alpha = self.tolerances.log_alpha[grid[0].flatten()].exp()
-        total = (alpha * -law.log_prob(ground[:, None]).expm1())[:, None]
+        # q = base · weight / total: the module's formula, for [n, m, coverages · shades · inks].
+        total = (alpha * -logistic.log_prob(ground[:, None]).expm1())[:, None]
         weight = alpha
         if self.copies:
             earlier = F.pad(F.embedding(which[:, :-1], base.exp()), (0, 0, 1, 0))
@@ -144,21 +145,21 @@ class Inks(nn.Module):
 
     def draw(
         self,
-        law: CoupledLogistic,
+        logistic: CoupledLogistic,
         step: Tensor,
         earlier: Tensor,
         ground: Tensor,
         generator: torch.Generator,
     ) -> Tensor:
-        """One inked pixel of each of n leaves, given its pixels so far [n, m]. Laws are [n, 1]."""
+        """One inked pixel of each of n leaves, from logistics [n, 1] and earlier pixels [n, m]."""
         copyable = (earlier != ground[:, None]) & self.copies
         weights = torch.cat(
-            [self.tolerances.log_alpha[step].exp(), law.log_prob(earlier).exp() * copyable], 1
+            [self.tolerances.log_alpha[step].exp(), logistic.log_prob(earlier).exp() * copyable], 1
         )
         colour = ground
         # Drawing again whenever the ground comes up is what 1 − base(ground) accounts for.
         while (again := colour == ground).any():
-            options = torch.cat([law.draw(generator), earlier], 1)
+            options = torch.cat([logistic.draw(generator), earlier], 1)
             drawn = options.gather(1, torch.multinomial(weights, 1, generator=generator))[:, 0]
             colour = drawn.where(again, colour)
         return colour

@@ -13,16 +13,18 @@ from sprig.model.bind.caption_noise import with_noise_tokens
 from sprig.model.bind.config import BindConfig
 from sprig.model.bind.figures import Figures
 from sprig.model.bind.ground import Ground
-from sprig.model.bind.patches import Patches, interior, pack, unpack
 from sprig.model.bind.reader import CaptionLogits, CaptionReader
 from sprig.model.bind.rules import SlotRules
 from sprig.model.bind.smooth import Smooth
 from sprig.model.bind.symbols import get_inventory
-from sprig.model.bind.texels import FIRST_FIGURE, SMOOTH, BindTexels
+from sprig.model.bind.texels import FigureFamily, FlatFamily, GroundedTexels, SmoothFamily
 from sprig.model.inputs import checked_images
+from sprig.model.patches import Patches, interior, pack, unpack
 from sprig.model.precision import network_precision
 from sprig.model.sprig import SprigModel
 
+FLAT, SMOOTH, FIRST_FIGURE = range(3)
+"""The families, and the number of each one's first texel."""
 # Flat, smooth, and a figure that no slot asked for. The last starts rare, so slots get the objects.
 BODY_LOGITS = (0.0, -8.0, -12.0)
 
@@ -45,28 +47,42 @@ class BindModel(SprigModel):
 
     def condition(
         self, emb: Tensor, emb_len: Tensor, bf16: bool = False
-    ) -> tuple[BandedGrammar, BindTexels]:
-        dtype = self.dtype
+    ) -> tuple[BandedGrammar, GroundedTexels]:
         with network_precision(emb.device, bf16):
-            read = CaptionLogits(*(part.to(dtype) for part in self.reader(emb.to(dtype), emb_len)))
-        # Row 0 is the stray figure, which hears no words.
-        logits = F.pad(read.attributes, (0, 0, 1, 0)) + self.attribute_logits
-        stencil, pattern, ink = (x.log_softmax(2) for x in logits.split(self.figures.sizes, 2))
-        figure = stencil[..., None, None] + (pattern[..., None] + ink[:, :, None])[:, :, None]
-        bodies = self.body_logits.new_full((logits.shape[1], 3), -torch.inf)
-        bodies[0], bodies[1:, FIRST_FIGURE] = self.body_logits.log_softmax(0), 0.0
-        plain = bodies[:, :FIRST_FIGURE].expand(len(emb), -1, -1)
-        texels = BindTexels(
-            self.lattice,
-            get_inventory(self.config, self.device),
-            self.ground,
-            self.smooth,
-            self.figures,
+            read = self.reader(emb.to(self.dtype), emb_len)
+        read = CaptionLogits(*(part.to(self.dtype) for part in read))
+        grammar = self.rules(read.steering, self.lattice)
+        inventory, certain = get_inventory(self.config, self.device), read.steering.new_zeros(1)
+        families = [
+            FlatFamily(certain),
+            SmoothFamily(certain, self.smooth),
+            FigureFamily(self._figure_prior(read.attributes), self.figures),
+        ]
+        return grammar, GroundedTexels(
+            grammar,
+            families,
+            self._family_logits(len(grammar.lattice.leaf_shapes)),
+            rows=inventory.holder,
+            ground=self.ground,
+            states=inventory.state,
             palettes=self.ground.weights(read.grounds),
-            by_holder=torch.cat([plain, figure.flatten(2) + bodies[:, FIRST_FIGURE:]], 2),
-            when_small=self.body_logits[:FIRST_FIGURE].log_softmax(0),
         )
-        return self.rules(read.steering, self.lattice), texels
+
+    def _figure_prior(self, attributes: Tensor) -> Tensor:
+        """log p(stencil) + log p(pattern) + log p(ink), [B, 1 + slots, figures].
+
+        Row 0 is the stray figure, which hears no words.
+        """
+        logits = F.pad(attributes, (0, 0, 1, 0)) + self.attribute_logits
+        stencil, pattern, ink = (x.log_softmax(2) for x in logits.split(self.figures.sizes, 2))
+        fill = pattern[..., None] + ink[:, :, None]  # [B, 1 + slots, patterns, inks]
+        return (stencil[..., None, None] + fill[:, :, None]).flatten(2)
+
+    def _family_logits(self, n_shapes: int) -> Tensor:
+        """[leaf shapes, 1 + slots, families]. A slot's leaf has the largest shape, and a figure."""
+        logits = self.body_logits.repeat(n_shapes, 1 + self.config.slots, 1)
+        logits[-1, 1:, :FIRST_FIGURE] = -torch.inf
+        return logits
 
     def prepare(self, image: Tensor) -> None:
         # scikit-learn takes a second to import, and only new runs need it.

@@ -63,6 +63,11 @@ class CaptionReader(nn.Module):
                 nn.init.normal_(parameter, std=0.003)
 
     def forward(self, emb: Tensor, emb_len: Tensor) -> CaptionLogits:
+        """For slot j and each attribute a, with sums over the tokens t:
+
+        logits[j, a] = Σ membership[t, j] · shares[t, a] · ballots[t, a]
+                       + what `defaults` adds for tanh(Σ membership[t, j] · shares[t, ·])
+        """
         real = (torch.arange(emb.shape[1], device=emb.device) < emb_len[:, None])[..., None]
         words = F.layer_norm(emb.where(real, 0.0), emb.shape[2:])
         tokens = self.project(words)
@@ -74,10 +79,10 @@ class CaptionReader(nn.Module):
             membership = count_boundaries((logits + BOUNDARY_BIAS).sigmoid(), self.config.slots)
         else:
             membership = logits.softmax(2)
-        shares = self.topic(tokens).softmax(2)[..., 1:] * real
-        ballots = self.votes(words).split(self.topics, 2)
+        shares = self.topic(tokens).softmax(2)[..., 1:] * real  # [B, L, topics]
+        ballots = self.votes(words).split(self.topics, 2)  # [B, L, options] for each topic
         votes = [share * ballot for share, ballot in zip(shares.split(1, 2), ballots, strict=True)]
-        mentioned = (membership.mT @ shares[..., :ATTRIBUTES]).tanh()
+        mentioned = (membership.mT @ shares[..., :ATTRIBUTES]).tanh()  # [B, slots, 3]
         return CaptionLogits(
             membership.mT @ torch.cat(votes[:ATTRIBUTES], 2) + mentioned @ self.defaults,
             torch.stack(votes[ATTRIBUTES:], 2).sum(1),

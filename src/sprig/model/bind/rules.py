@@ -1,6 +1,7 @@
 """Rule probabilities. The caption steers the root; below it, only a region's shape does."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sprig.grammar.banded import BandedGrammar
@@ -24,7 +25,7 @@ class SlotRules(nn.Module):
         # Random, so that mirror-image derivations do not stay tied.
         self.kind_logits = nn.Parameter(0.5 * torch.randn(shapes, n_kinds))
         self.cut_logits = nn.Parameter(torch.zeros(classes, n_kinds))
-        # What a caption gives: logits for the start symbol, the root's rule and its axis.
+        # What a caption gives: logits for the start nonterminal, the root's rule and its axis.
         self.steering = len(inventory.symbols), len(inventory.parent), n_kinds
 
     def forward(self, steering: Tensor, lattice: Lattice) -> BandedGrammar:
@@ -33,44 +34,63 @@ class SlotRules(nn.Module):
         start, root_rule, root_axis = steering.split(self.steering, 1)
         room = _room(lattice)
         cuts, usable = self._cuts(root_axis, lattice, room)
-
-        shape_room = room[[shape.regions.start for shape in lattice.shapes], None]
-        is_leaf = torch.arange(len(shape_room), device=room.device) < len(lattice.leaf_shapes)
-        can_stop = is_leaf[:, None] & (inventory.load <= shape_room)
-        stop = self.stop_logits.where(can_stop, -torch.inf)
-        split = self.kind_logits.where(usable, -torch.inf)[:, inventory.kind]
-        options = torch.cat([stop, split], 1)
-        symbols = torch.arange(start.shape[1], device=room.device)
-        owner = torch.cat([symbols, inventory.parent])
-        at_root = options[-1] + torch.cat([torch.zeros_like(start), root_rule], 1)
-        below, at_root = (
-            segment_log_softmax(logits, owner, len(symbols))[0]
-            for logits in (options[:-1], at_root[:, None])
-        )
-        stop, rules = _with_root(below, at_root).split(self.steering[:2], 2)
-
+        stop, rules = self._productions(root_rule, lattice, room, usable)
         start = start.where(inventory.can_start & (inventory.load <= room[-1]), -torch.inf)
-        stop = stop[:, lattice.region_shape[: lattice.n_leaves]]
         return BandedGrammar(
             lattice, inventory.wiring, start.log_softmax(1), stop, cuts, inventory.parent, rules
         )
 
+    def _productions(
+        self, root_rule: Tensor, lattice: Lattice, room: Tensor, usable: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """log p(stop | A), [B, n_leaves, S], and log p(rule | its parent A, shape), [B, G, R].
+
+        At each of the G shapes, one softmax for each nonterminal A, over stopping and A's rules:
+
+            logit(stop) = stop_logits[shape]            if it is a leaf with room for A's slots
+            logit(rule) = kind_logits[shape, its kind]  if it has a cut; at the root, + root_rule
+        """
+        inventory, n_symbols = get_inventory(self.config, room.device), self.steering[0]
+        shape_room = room[[shape.regions.start for shape in lattice.shapes], None]  # [G, 1]
+        is_leaf = torch.arange(len(shape_room), device=room.device) < len(lattice.leaf_shapes)
+        can_stop = is_leaf[:, None] & (inventory.load <= shape_room)  # [G, S]
+        stop = self.stop_logits.where(can_stop, -torch.inf)
+        expand = self.kind_logits.where(usable, -torch.inf)[:, inventory.kind]  # [G, R]
+
+        options = torch.cat([stop, expand], 1)  # [G, S + R]
+        whose = torch.cat([torch.arange(n_symbols, device=room.device), inventory.parent])
+        steered = options[-1] + F.pad(root_rule, (n_symbols, 0))  # [B, S + R]
+        below = segment_log_softmax(options[:-1], whose, n_symbols)[0]
+        at_root = segment_log_softmax(steered[:, None], whose, n_symbols)[0]
+        stop, rules = _with_root(below, at_root).split(self.steering[:2], 2)
+        return stop[:, lattice.region_shape[: lattice.n_leaves]], rules
+
     def _cuts(self, root_axis: Tensor, lattice: Lattice, room: Tensor) -> tuple[Tensor, Tensor]:
-        """log p(cut | rule, shape), [B, classes, R], and which kinds can cut a shape, [G, K]."""
+        """log p(cut | rule, shape), [B, C, R], and which of the K kinds can cut a shape, [G, K].
+
+        For each kind of rule, one softmax over the cut classes of each shape:
+
+            logit(class) = cut_logits[class, kind]  if both sides have room for their slots
+
+        At the root, half of `root_axis` [B, K] is added to y cuts and taken from x cuts.
+        """
         inventory = get_inventory(self.config, room.device)
         root, shape = lattice.shapes[-1], lattice.class_shape
         # A class's cut in the first region of its shape stands for all of them.
         first_cut = shape.new_tensor([s.cuts.start - s.classes.start for s in lattice.shapes])
-        cut = first_cut[shape] + torch.arange(len(shape), device=shape.device)
-        sides = room[torch.stack([lattice.cut_lo[cut], lattice.cut_hi[cut]])]
-        fits = (inventory.loads[:, :, None] <= sides[:, None]).all(0)
+        cut = first_cut[shape] + torch.arange(len(shape), device=shape.device)  # [C]
+        side_room = room[torch.stack([lattice.cut_lo[cut], lattice.cut_hi[cut]])]  # [2, C]
+        fits = (inventory.loads[:, :, None] <= side_room[:, None]).all(0)  # [K, C]
         fits &= ~inventory.root_only[:, None] | (shape == root.index)
+
         logits = self.cut_logits if self.config.shape_gates else self.cut_logits[lattice.class_type]
-        logits = logits.T.where(fits, -torch.inf)
+        logits = logits.T.where(fits, -torch.inf)  # [K, C]
         below, usable = segment_log_softmax(logits, shape, len(lattice.shapes))
-        lean = root_axis[..., None] * (lattice.class_axis[root.classes] - 0.5)
-        only = shape.new_zeros(root.fan)
-        at_root = segment_log_softmax(logits[:, root.classes] + lean, only, 1)[0]
+        lean = root_axis[..., None] * (lattice.class_axis[root.classes] - 0.5)  # [B, K, cuts]
+        one_segment = shape.new_zeros(root.fan)
+        at_root = segment_log_softmax(logits[:, root.classes] + lean, one_segment, 1)[0]
+
+        # From kinds to rules, with the rule last.
         below = below[inventory.kind, : root.classes.start].T.contiguous()
         return _with_root(below, at_root[:, inventory.kind].mT.contiguous()), usable.T
 

@@ -21,7 +21,11 @@ class Smooth(nn.Module):
         self.logits = nn.Parameter(heavy_tailed.repeat(2, 3, 1))  # [context, channel, error]
 
     def log_prob(self, image: Tensor, visible: Tensor, lattice: Lattice) -> Tensor:
-        """log p(a leaf's pixels | its top-left one), float64 [B, n_leaves], for uint8 images."""
+        """log p(a leaf's pixels | its top-left one), float64 [B, n_leaves], for uint8 images.
+
+        A pixel's term is the same in every leaf that has it on its top edge, on its left edge or
+        inside. So three tables of running sums give every leaf's score by subtraction.
+        """
         table = self.logits.log_softmax(2).flatten(1)
         # uint8 arithmetic wraps. What `roll` brings round the canvas is never summed.
         relative = image - F.pad(image[..., :2], (1, 0))

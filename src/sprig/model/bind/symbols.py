@@ -1,7 +1,7 @@
-"""The symbols and rules of the binding grammar.
+"""The nonterminals and rules of the binding grammar.
 
-A symbol is a *state*, which chooses the ground, and the set of object slots that its region must
-still draw. A rule hands each slot to exactly one child, so every object is drawn once.
+A nonterminal is a *state*, which chooses the ground, and the set of object slots that its region
+must still draw. A rule hands each slot to exactly one child, so every object is drawn once.
 """
 
 from collections.abc import Iterator
@@ -44,7 +44,7 @@ class Kind(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Inventory:
-    """Tables over S symbols, R rules sorted by parent, and K kinds of rule."""
+    """Tables over S nonterminals, R rules sorted by parent, and K kinds of rule."""
 
     symbols: tuple[Symbol, ...]
     kinds: tuple[Kind, ...]

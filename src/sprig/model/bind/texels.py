@@ -1,112 +1,110 @@
-"""The binding model's texels under a caption: a ground, and on it a flat, smooth or figure body."""
+"""The binding model's texels: a ground, and on it a flat, smooth or figure body.
 
+    p(pixels | A, texel) = p(ground | A's state, earlier corners) · p(the rest | ground, texel)
+
+Hidden pixels are left out and stand-ins take their place as context, which is not exact.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from sprig.grammar.base import Nodes, ScoreOffsets
-from sprig.kernels.semiring import log_add, log_sum
-from sprig.lattice import Lattice
+from sprig.grammar.base import Grammar, Nodes, ScoreOffsets, gained
 from sprig.model.bind.figures import Figures
 from sprig.model.bind.ground import CORNERS, Ground, corner_colours, turns
-from sprig.model.bind.patches import Patches, fill_hidden, interior, pack, unpack
 from sprig.model.bind.smooth import Smooth
-from sprig.model.bind.symbols import Inventory
-from sprig.model.seam import Evidence, PartialImage, Texels, of_shape, pixels_of
-
-FLAT, SMOOTH, FIRST_FIGURE = range(3)
-"""Texel numbers."""
+from sprig.model.families import Family, FamilyTexels, Scores
+from sprig.model.patches import Observed, Patches, fill_hidden, interior, pack, unpack
+from sprig.model.seam import Evidence, PartialImage
 
 
 @dataclass(frozen=True)
-class BindEvidence(Evidence):
-    texels: "BindTexels"
-    grounds: Tensor  # [B, n_leaves, states]
-    plain: Tensor  # [B, n_leaves, 2] the flat and the smooth body
-    where: tuple[Tensor, Tensor]  # the image and the region of n leaves that could be figures
-    figures: Tensor  # [n, figures]
+class FlatFamily(Family):
+    """One texel: every pixel is the ground."""
 
-    def by_symbol(self, maximum: bool = False, offsets: ScoreOffsets | None = None) -> Tensor:
-        grounds, plain, figures = self.grounds, self.plain, self.figures
-        if offsets is not None:
-            grounds, plain, figures = (
-                part + offsets.emit_gain * part.detach().nan_to_num(neginf=0.0)
-                for part in (grounds, plain, figures)
-            )
-            plain = plain + offsets.texel[:FIRST_FIGURE]
-            figures = figures + offsets.texel[FIRST_FIGURE:]
-        prior, inventory = self.texels.by_holder, self.texels.inventory
-        # Only a symbol with no slot can be flat or smooth.
-        n_small = self.texels.lattice.leaf_shapes[-1].regions.start
-        small = plain[:, :n_small] + self.texels.when_small
-        full = plain[:, n_small:] + prior[:, :1, :FIRST_FIGURE]
-        bodies = log_sum(torch.cat([small, full], 1), 2, maximum)[..., None]
-        bodies = F.pad(bodies, (0, prior.shape[1] - 1), value=-torch.inf)
-        drawn = log_sum(figures[:, None] + prior[self.where[0], :, FIRST_FIGURE:], 2, maximum)
-        bodies = bodies.index_put(self.where, log_add(bodies[self.where], drawn, maximum))
-        wanted = (*bodies.shape[:2], -1)
-        holder, state = inventory.holder.expand(wanted), inventory.state.expand(wanted)
-        return bodies.gather(2, holder) + grounds.gather(2, state)
+    def score(self, observed: Observed) -> Scores:
+        inked = torch.cat([part.inked.flatten(2).any(2) for part in observed.patches], 1)
+        return Scores(self.prior.new_zeros(()).where(~inked, -torch.inf)[..., None])
 
-    def joint(self, leaves: Nodes) -> Tensor:
-        place, state = (leaves.owner, leaves.region), self.texels.inventory.state[leaves.symbol]
-        row = torch.full(self.plain.shape[:2], -1, device=state.device)
-        row[self.where] = torch.arange(len(self.figures), device=state.device)
-        figures = F.pad(self.figures, (0, 0, 0, 1), value=-torch.inf)[row[place]]
-        bodies = torch.cat([self.plain[place], figures], 1)
-        return self.texels.prior(leaves) + bodies + self.grounds[(*place, state)][:, None]
+    def paint(
+        self, leaves: Nodes, texels: Tensor, given: Patches, generator: torch.Generator, noisy: bool
+    ) -> Tensor:
+        return given.bare()
 
 
 @dataclass(frozen=True)
-class BindTexels(Texels):
-    """Hidden pixels are left out and stand-ins take their place as context, which is not exact.
+class SmoothFamily(Family):
+    """One texel, which can draw anything."""
 
-    A pixel's weight only says whether it is visible.
+    smooth: Smooth
+
+    def score(self, observed: Observed) -> Scores:
+        scores = self.smooth.log_prob(observed.image, observed.visible, observed.lattice)
+        return Scores(scores[..., None])
+
+    def paint(
+        self, leaves: Nodes, texels: Tensor, given: Patches, generator: torch.Generator, noisy: bool
+    ) -> Tensor:
+        """A leaf with a visible pixel keeps its stand-ins."""
+        blank = ~given.visible.flatten(1).any(1)
+        codes = given.bare().where(blank[:, None, None], given.codes)
+        if noisy and blank.any():
+            errors = self.smooth.draw(int(blank.sum()), (codes.shape[1], codes.shape[2]), generator)
+            codes[blank] = pack(unpack(codes[blank]) + errors)
+        return codes
+
+
+@dataclass(frozen=True)
+class FigureFamily(Family):
+    """Every stencil × pattern × ink, in leaves of the largest shape."""
+
+    figures: Figures
+
+    def fits(self, size: tuple[int, int]) -> bool:
+        return size == (self.figures.stencils.side + 2,) * 2
+
+    def score(self, observed: Observed) -> Scores:
+        largest = observed.patches[-1]
+        owner, nth = largest.could_be_figure.nonzero().T
+        region = observed.lattice.leaf_shapes[-1].regions.start + nth
+        return Scores(self.figures.log_prob(largest.take((owner, nth))), (owner, region))
+
+    def paint(
+        self, leaves: Nodes, texels: Tensor, given: Patches, generator: torch.Generator, noisy: bool
+    ) -> Tensor:
+        codes = given.bare().clone()
+        interior(codes)[:] = self.figures.draw(texels, given, generator, noisy)
+        return codes
+
+
+class GroundedTexels(FamilyTexels):
+    """Families that take each leaf's ground as given, and the ground itself.
+
+    `states` [S] is each nonterminal's `State`; `palettes` are from `Ground.weights`.
     """
 
-    lattice: Lattice
-    inventory: Inventory
-    ground: Ground
-    smooth: Smooth
-    figures: Figures
-    palettes: Tensor  # [B, states, palette + 1] log-weights
-    by_holder: Tensor  # [B, 1 + slots, T] log p(texel) in a full-size leaf: no slot, then each
-    when_small: Tensor  # [2] log p(flat) and log p(smooth) in a leaf too small for a figure
+    def __init__(
+        self,
+        grammar: Grammar,
+        families: Sequence[Family],
+        logits: Tensor | None = None,
+        rows: Tensor | None = None,
+        *,
+        ground: Ground,
+        states: Tensor,
+        palettes: Tensor,
+    ) -> None:
+        super().__init__(grammar, families, logits, rows)
+        self.ground, self.states, self.palettes = ground, states, palettes
 
-    def prior(self, leaves: Nodes) -> Tensor:
-        prior = self.by_holder[leaves.owner, self.inventory.holder[leaves.symbol]]
-        small = leaves.region < self.lattice.leaf_shapes[-1].regions.start
-        without_figures = F.pad(
-            self.when_small, (0, prior.shape[1] - FIRST_FIGURE), value=-torch.inf
-        )
-        return without_figures.where(small[:, None], prior)
-
-    def observe(self, image: Tensor, weights: Tensor | None) -> BindEvidence:
-        lattice, full = self.lattice, self.lattice.leaf_shapes[-1]
-        visible = torch.ones_like(image[..., 0], dtype=torch.bool)
-        if weights is not None:
-            visible = weights > 0
-            image = fill_hidden(image, visible)
-        codes = pack(image)
-        patches = [Patches.cut(codes, visible, lattice, shape) for shape in lattice.leaf_shapes]
-        colours = torch.cat([part.ground for part in patches], 1)
-        inked = torch.cat([part.inked.flatten(2).any(2) for part in patches], 1)
-        seen = torch.cat([part.visible.flatten(2).any(2) for part in patches], 1)
-        grounds = self.ground.log_prob(
-            colours, corner_colours(codes), turns(lattice), self.palettes
-        )
-        smooth = self.smooth.log_prob(image, visible, lattice)
-        flat = torch.zeros_like(smooth).where(~inked, -torch.inf)
-        owner, nth = patches[-1].could_be_figure.nonzero().T
-        return BindEvidence(
-            self,
-            grounds * seen[..., None],
-            torch.stack([flat, smooth], 2),
-            (owner, full.regions.start + nth),
-            self.figures.log_prob(patches[-1].take((owner, nth))),
-        )
+    def evidence(self, observed: Observed) -> Evidence:
+        colours = torch.cat([part.ground for part in observed.patches], 1)
+        seen = torch.cat([part.visible.flatten(2).any(2) for part in observed.patches], 1)
+        corners = corner_colours(observed.codes)
+        grounds = self.ground.log_prob(colours, corners, turns(self.lattice), self.palettes)
+        return GroundedEvidence(super().evidence(observed), grounds * seen[..., None], self.states)
 
     def paint(
         self,
@@ -116,11 +114,12 @@ class BindTexels(Texels):
         generator: torch.Generator,
         noisy: bool,
     ) -> Tensor:
+        """In turns: the leaf of each corner, then all the others."""
         if canvas.known.all():
             return canvas.image.clone()
         codes = pack(fill_hidden(canvas.image, canvas.known))
         has_stand_ins = canvas.known.flatten(1).any(1)
-        turn, state = turns(self.lattice)[leaves.region], self.inventory.state[leaves.symbol]
+        turn, state = turns(self.lattice)[leaves.region], self.states[leaves.symbol]
         for now in range(CORNERS + 1):
             due = (turn == now).nonzero()[:, 0]
             own = leaves.take(due)
@@ -134,30 +133,21 @@ class BindTexels(Texels):
                 generator,
                 noisy,
             )
-            for shape in self.lattice.leaf_shapes:
-                if len(index := of_shape(own, shape)):
-                    pixels = pixels_of(self.lattice, own.take(index), shape)
-                    given = Patches.of(codes[pixels], canvas.known[pixels])
-                    codes[pixels] = self._bodies(
-                        texels[due[index]], given, grounds[index], generator, noisy
-                    )
+            self.paint_into(codes, canvas.known, own, texels[due], generator, noisy, grounds)
         return unpack(codes)
 
-    def _bodies(
-        self, texels: Tensor, given: Patches, drawn: Tensor, generator: torch.Generator, noisy: bool
-    ) -> Tensor:
-        """Packed leaves [n, h, w]. One with a visible pixel keeps its ground, not the `drawn`."""
-        seen = given.visible.flatten(1).any(1)
-        given = given._replace(ground=given.ground.where(seen, drawn))
-        codes = given.ground[:, None, None].expand_as(given.codes).clone()
-        smooth, figure = texels == SMOOTH, texels >= FIRST_FIGURE
-        codes[smooth & seen] = given.codes[smooth & seen]
-        if noisy and (blank := smooth & ~seen).any():
-            size = codes.shape[1], codes.shape[2]
-            offsets = self.smooth.draw(int(blank.sum()), size, generator)
-            codes[blank] = pack(unpack(codes[blank]) + offsets)
-        if figure.any():
-            interior(codes)[figure] = self.figures.draw(
-                texels[figure] - FIRST_FIGURE, given.take(figure), generator, noisy
-            )
-        return given.codes.where(given.visible, codes)
+
+@dataclass(frozen=True)
+class GroundedEvidence(Evidence):
+    bodies: Evidence
+    grounds: Tensor  # [B, n_leaves, states] log p(the leaf's ground | state)
+    states: Tensor  # [S]
+
+    def by_symbol(self, maximum: bool = False, offsets: ScoreOffsets | None = None) -> Tensor:
+        grounds = self.grounds if offsets is None else gained(self.grounds, offsets.emit_gain)
+        states = self.states.expand(*grounds.shape[:2], -1)
+        return self.bodies.by_symbol(maximum, offsets) + grounds.gather(2, states)
+
+    def joint(self, leaves: Nodes) -> Tensor:
+        grounds = self.grounds[leaves.owner, leaves.region, self.states[leaves.symbol]]
+        return self.bodies.joint(leaves) + grounds[:, None]

@@ -12,7 +12,7 @@ from sprig.grammar.dense import DenseGrammar, mix_over_rules
 from sprig.kernels.emission import Emission, score_leaves
 from sprig.kernels.emission.problem import Painting
 from sprig.kernels.inside import log_matmul
-from sprig.lattice import Lattice, Shape
+from sprig.lattice import Lattice
 from sprig.model.seam import Evidence, PartialImage, Texels, of_shape
 from sprig.model.v01.atlas import coarse_for, resampled
 from sprig.model.v01.painting import paint_leaves
@@ -88,14 +88,14 @@ class AtlasTexels(Texels):
         weights = self.light.new_ones(image.shape[:3]) if weights is None else weights
         scores = []
         for shape in lattice.leaf_shapes:
-            coarse, source = coarse_for(rendered, self._size(shape))
+            coarse, source = coarse_for(rendered, self.lattice.size_of(shape))
             emission = Emission(
                 lattice.patches(image, shape),
                 lattice.patches(weights[..., None], shape)[:, :, 0],
                 source,
                 self.light[:, shape.regions],
                 coarse,
-                resampled(self.bias_grid, self._size(shape)),
+                resampled(self.bias_grid, self.lattice.size_of(shape)),
             )
             scores.append(score_leaves(emission))
         return AtlasEvidence(self.texel_prior, torch.cat(scores, 1))
@@ -117,7 +117,7 @@ class AtlasTexels(Texels):
             index = of_shape(leaves, shape)
             if not len(index):
                 continue
-            own, size = leaves.take(index), self._size(shape)
+            own, size = leaves.take(index), self.lattice.size_of(shape)
             coarse, source = coarse_for(rendered, size)
             row, light = own.owner * len(used) + slot[index], self.light[own.owner, own.region]
             x, y = self.lattice.rects[own.region, :2].T
@@ -125,6 +125,3 @@ class AtlasTexels(Texels):
             job = Painting(size, source, coarse, grids, row, texels[index], light, corner)
             paint_leaves(image, job, generator if noisy else None)
         return canvas.image.where(canvas.known[..., None], image) if canvas.known.any() else image
-
-    def _size(self, shape: Shape) -> tuple[int, int]:
-        return shape.rows * self.lattice.grid, shape.columns * self.lattice.grid
