@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -49,6 +50,17 @@ def layout(tree):
 def pixels(path):
     with Image.open(path) as image:
         return np.array(image)
+
+
+def save(image, path, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(path, **options)
+
+
+def contents(folder="."):
+    """Every file's bytes, and None for each folder."""
+    paths = Path(folder).rglob("*")
+    return {p.relative_to(folder): p.read_bytes() if p.is_file() else None for p in paths}
 
 
 @dataclass

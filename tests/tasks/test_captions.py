@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from sprig.errors import InputChanged
 from sprig.tasks import captions
 from sprig.tasks.captions import encode, recall
-from sprig.tasks.inputs import InputChanged
 from tests.tasks.helpers import tiny_model
 
 TEXTS = ["a ring", "", "two red squares"]

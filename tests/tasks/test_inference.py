@@ -8,9 +8,9 @@ from PIL import Image
 
 from sprig import SprigError
 from sprig.data.images import load_image
+from sprig.errors import InputChanged
 from sprig.tasks import scoring
 from sprig.tasks.inpainting import inpaint
-from sprig.tasks.inputs import InputChanged
 from sprig.tasks.parsing import draw_parses, parse, posterior, posterior_maps
 from sprig.tasks.scoring import bits_map, rank_captions, score, score_stream
 from tests.tasks.helpers import blocks, hole

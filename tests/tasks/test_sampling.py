@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from sprig import SprigError, sample
-from sprig.tasks.inputs import InputChanged
+from sprig.errors import InputChanged
 from sprig.tasks.sampling import sample_many
 from sprig.tasks.scoring import score
 from tests.tasks.helpers import layout

@@ -46,10 +46,11 @@ def nested(depth):
         (KEPT.read_text().replace(', "texel": 7', ""), "needs a texel"),
         ("[]", "not a SPRIG tree"),
         (" " * (MAX_BYTES + 1), "limit of 4 MiB"),
-        (nested(300), "t.json"),
-        (nested(20_000), "not valid JSON"),
+        (nested(300), "t.json is nested too deeply"),
+        (nested(20_000), "t.json is nested too deeply"),
+        ("[" * 2_000_000, "t.json is nested too deeply"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_wrong_file_is_refused_with_the_cause(tmp_path, text, message):
     (tmp_path / "t.json").write_text(text)

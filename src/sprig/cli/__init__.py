@@ -2,14 +2,13 @@
 
 import io
 import sys
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from pkgutil import iter_modules
 
 import typer
 
-from sprig.cli.terminal import say
+from sprig.cli.terminal import say, warnings_as_notes
 from sprig.errors import SprigError
 
 
@@ -31,8 +30,7 @@ def build_app() -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say(f"note: {message}", err=True)
+    with warnings_as_notes():
         try:
             build_app()(arguments, prog_name="sprig")
         except (SprigError, OSError) as error:

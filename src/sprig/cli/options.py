@@ -16,9 +16,12 @@ Scale = Annotated[
     int | None,
     typer.Option(min=1, max=32, help="Enlarge pixels to blocks.", show_default="1, more in sheets"),
 ]
-Images = Annotated[list[Path], typer.Argument(help="Picture files, or folders of them.")]
+Images = Annotated[list[Path], typer.Argument(help="Picture files, folders of them, or datasets.")]
+Split = Annotated[
+    str | None, typer.Option(help="A dataset's split.", show_default="val, or the only one")
+]
 Caption = Annotated[
-    str | None, typer.Option(help="What the picture shows.", show_default="the empty caption")
+    str | None, typer.Option(help="What the picture shows.", show_default="none, or a dataset's")
 ]
 OwnCaptions = Annotated[
     bool,

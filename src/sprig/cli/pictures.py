@@ -1,112 +1,237 @@
-"""The picture files that a command was given. A bad one is named, and the rest go on."""
+"""The pictures that a command was given: files, folders and datasets' splits.
 
-from collections.abc import Iterator, Sequence
+A bad one is named, and the rest go on.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
+from PIL import Image
 
+from sprig.cli.results_folder import ResultsFolder
 from sprig.cli.terminal import say
 from sprig.data.images import Loaded, list_images, load_image, visible_files
-from sprig.data.importing.captions import TABLES, read_captions
+from sprig.data.importing.captions import TABLES, Captioned, read_captions
 from sprig.errors import SprigError
+
+if TYPE_CHECKING:
+    from sprig.model.sprig import SprigModel
+
+Read = Callable[["SprigModel"], "Picture"]
 
 
 @dataclass(frozen=True)
-class PictureFile:
-    index: int  # among all that were listed, the bad ones too
+class Picture:
+    """`path` names its results. For a dataset's row it is made up: DATASET/val-000012."""
+
     path: Path
     loaded: Loaded
     captions: Sequence[str]
+    origin: dict[str, Any]
 
     @property
     def record(self) -> dict[str, Any]:
-        """How each JSON object about this file begins."""
+        """How each JSON object about this picture begins."""
         about = {"resized": self.loaded.resized, "source_size": self.loaded.source_size[::-1]}
-        return {"file": str(self.path), "caption": self.captions[0], **about}
+        return self.origin | {"caption": self.captions[0], **about}
 
 
 class Pictures:
-    """A folder's listing passes over `others`: the masks, and the results of an earlier run."""
+    """A folder's listing passes over the `masks`, and over `command`'s results in `out`."""
 
     def __init__(
         self,
+        command: str,
         arguments: Sequence[Path],
         captions: Sequence[str],
         own_captions: bool,
-        others: Sequence[Path | None],
+        out: Path | None,
+        split: str | None = None,
+        masks: Sequence[Path] = (),
     ) -> None:
         if own_captions and captions:
             raise SprigError("give --caption or --own-captions, not both")
-        self._captions = None if own_captions else captions or [""]
-        self._others = [path.resolve() for path in others if path is not None and path.is_dir()]
-        self._read_captions = lru_cache(1)(read_captions)
-        self._failures = 0
-        self._listed: list[tuple[Path, list[str]]] = []
+        datasets = set(filter(_is_dataset, arguments))
+        if split is not None and not datasets:
+            raise SprigError("--split is for a dataset, which `sprig data import` makes")
+        self.failures = 0
+        self.position = 0  # of the latest picture among all that were listed, the bad ones too
+        self._own = own_captions
+        self._sources: list[_Files | _Rows] = []
+        others = [path.resolve() for path in (out, *masks) if path and path.is_dir()]
+        results = ResultsFolder(out).written_by(command) if out and out.is_dir() else set()
+        tables = _Tables() if own_captions else None
         for argument in arguments:
             with self.carrying_on():
-                self._listed.append((argument, self._list(argument)))
+                self._sources.append(
+                    _Rows(argument, split, captions)
+                    if argument in datasets
+                    else _Files(argument, others, results, tables, captions or [""])
+                )
+        plain = not own_captions and len(datasets) < len(set(arguments))
+        self.common_captions = captions or ([""] if plain else [])
+        if self.failures and not len(self):
+            raise typer.Exit(1)
         if not len(self):
-            self.finish()
             raise SprigError("there is no picture outside the folders of masks and results")
 
     def __len__(self) -> int:
-        return sum(len(files) for _, files in self._listed)
+        return sum(map(len, self._sources))
 
     def files(self) -> Iterator[str | Path]:
-        """The pictures, and the tables of captions beside them."""
-        for argument, files in self._listed:
-            yield from files
-            yield from (argument.parent / table for table in TABLES)
-            if argument.is_dir():
-                yield from (f for f in visible_files(argument) if f.name.lower() in TABLES)
+        """All that may be read."""
+        for source in self._sources:
+            yield from source.files()
 
-    def read(self, canvas: Sequence[int]) -> Iterator[PictureFile]:
-        listed = ((argument, Path(file)) for argument, files in self._listed for file in files)
-        for index, (argument, path) in enumerate(listed):
+    def read(self, model: SprigModel) -> Iterator[Picture]:
+        """One at a time. The notes come at the end, one of each kind."""
+        counts, first = Counter[str](), dict[str, str]()
+        reads = (read for source in self._sources for read in source.reads())
+        for self.position, read in enumerate(reads):
             picture = None
             with self.carrying_on():
-                loaded = load_image(path, canvas)
-                picture = PictureFile(index, path, loaded, self._captions_of(path, argument))
-            if picture is not None:
-                if loaded.note:
-                    say(f"note: {path} was {loaded.note}; the results are for that", err=True)
-                yield picture
+                picture = read(model)
+            if picture is None:
+                continue
+            if note := picture.loaded.note:
+                counts["were resized"] += 1
+                first.setdefault("were resized", f"{picture.path} was {note}, and is read as that")
+            if self._own and not any(picture.captions):
+                counts["have no caption"] += 1
+                first.setdefault("have no caption", f"{picture.path} has the empty caption")
+            yield picture
+        for kind, count in counts.items():
+            summary = f"{count:,} pictures {kind}; for one, " if count > 1 else ""
+            say(f"note: {summary}{first[kind]}", err=True)
 
     @contextmanager
     def carrying_on(self, path: Path | None = None) -> Iterator[None]:
         try:
             yield
         except (SprigError, PermissionError) as error:
-            self._failures += 1
+            self.failures += 1
             say(f"error: {path}: {error}" if path else f"error: {error}", err=True)
 
-    def finish(self) -> None:
-        if self._failures:
-            raise typer.Exit(1)
 
-    def _list(self, argument: Path) -> list[str]:
-        files = [str(path) for path in list_images([argument])]
-        for other in self._others:
-            if argument.resolve() in other.parents:
-                inner = argument / other.relative_to(argument.resolve())
-                files = [file for file in files if not Path(file).is_relative_to(inner)]
-                say(f"note: the pictures in {inner} are not read as inputs", err=True)
-        return files
+class _Tables:
+    """Each folder's captions, or what is wrong with them, found once."""
 
-    def _captions_of(self, path: Path, argument: Path) -> Sequence[str]:
-        if self._captions is not None:
-            return self._captions
-        try:
-            found = self._read_captions(argument if argument.is_dir() else path.parent)
-        except SprigError as error:
-            raise SprigError(f"{path} has no caption: {error}") from error
+    def __init__(self) -> None:
+        self._found: dict[Path, Captioned | str] = {}
+
+    def captions(self, path: Path, folder: Path) -> Sequence[str]:
+        if folder not in self._found:
+            try:
+                self._found[folder] = read_captions(folder)
+            except SprigError as error:
+                self._found[folder] = str(error)
+        if isinstance(found := self._found[folder], str):
+            raise SprigError(f"{path} has no caption: {found}")
         if path not in found.captions:
-            named = (
-                line for line in found.problems if str(path) in line or f"({path.name})" in line
-            )
-            raise SprigError(next(named, f"{path} has no caption"))
+            raise SprigError(f"{path} has no caption")
         return found.captions[path]
+
+
+class _Files:
+    """A picture file, or those under a folder."""
+
+    def __init__(
+        self,
+        argument: Path,
+        others: Sequence[Path],
+        results: set[Path],
+        tables: _Tables | None,
+        captions: Sequence[str],
+    ) -> None:
+        self._argument, self._tables, self._captions = argument, tables, captions
+        self._files = [str(path) for path in list_images([argument])]
+        if not argument.is_dir():
+            return
+        real = argument.resolve()
+        for other in others:
+            if real in other.parents:
+                inner = argument / other.relative_to(real)
+                self._files = [f for f in self._files if not Path(f).is_relative_to(inner)]
+                say(f"note: the pictures in {inner} are not read as inputs", err=True)
+        if passed := {str(argument / path.name) for path in results if path.parent == real}:
+            self._files = [file for file in self._files if file not in passed]
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def files(self) -> Iterator[str | Path]:
+        yield from self._files
+        yield from (self._argument.parent / table for table in TABLES)
+        if self._argument.is_dir():
+            yield from (f for f in visible_files(self._argument) if f.name.lower() in TABLES)
+
+    def reads(self) -> Iterator[Read]:
+        return (partial(self._read, Path(file)) for file in self._files)
+
+    def _read(self, path: Path, model: SprigModel) -> Picture:
+        loaded, captions = load_image(path, model.config.canvas), self._captions
+        if self._tables:
+            folder = path.parent if path == self._argument else self._argument
+            captions = self._tables.captions(path, folder)
+        return Picture(path, loaded, captions, {"file": str(path)})
+
+
+class _Rows:
+    """A dataset's split, by default `val` or the only one, under `captions` or else its own."""
+
+    def __init__(self, root: Path, name: str | None, captions: Sequence[str]) -> None:
+        from sprig.data.store.reader import Dataset
+
+        self._root, self._dataset, self._captions = root, Dataset(root), captions
+        splits = self._dataset.splits
+        self._name = name or ("val" if len(splits) > 1 else next(iter(splits)))
+        if self._name not in splits:
+            raise SprigError(f"{root} has no {self._name} split; --split takes {', '.join(splits)}")
+        self._split = splits[self._name]
+
+    def __len__(self) -> int:
+        return len(self._split)
+
+    def files(self) -> Iterator[Path]:
+        return visible_files(self._root)
+
+    def reads(self) -> Iterator[Read]:
+        return (partial(self._read, index) for index in range(len(self)))
+
+    def _read(self, index: int, model: SprigModel) -> Picture:
+        from sprig.tasks.captions import supply
+
+        rows = [self._split.example(index, variant) for variant in range(self._split.variants)]
+        stored, config = self._dataset.format, model.config
+        if (stored.encoder, stored.emb_dim, stored.max_tokens) == (
+            (config.encoder, config.emb_dim, config.max_tokens)
+        ):
+            for row in rows:
+                supply(model, row.caption, row.emb)
+        origin = {"dataset": str(self._root), "split": self._name, "index": index}
+        return Picture(
+            self._root / f"{self._name}-{index:06d}",
+            load_image(Image.fromarray(rows[0].image), config.canvas),
+            self._captions or [row.caption for row in rows],
+            {"file": rows[0].record.get("file")} | origin,
+        )
+
+
+def _is_dataset(path: Path) -> bool:
+    """Or an unfinished one, or one split, which `Dataset` then explains."""
+    if not path.is_dir():
+        return False
+    from sprig.data.store import manifest
+
+    if (path / manifest.EMPTY_CAPTION).exists() or (path / manifest.IMAGES).exists():
+        return True
+    if not (path / manifest.MANIFEST).is_file():
+        return False
+    with (path / manifest.MANIFEST).open("rb") as file:
+        return b'"sprig-dataset"' in file.read(256)

@@ -37,33 +37,34 @@ class Sheets:
         return to_picture(image, self.scale)
 
     def write_sheet(
-        self, name: str, tiles: Sequence[Image.Image], labels: Sequence[str], columns: int = COLUMNS
+        self, kind: str, tiles: Sequence[Image.Image], labels: Sequence[str], columns: int = COLUMNS
     ) -> str:
-        return self.outputs.write(f"{name}.png", image_grid(tiles, columns, labels))
+        """`kind` is what follows the result's stem in the name, such as ".parse"."""
+        return self.outputs.write(f"{kind}.png", image_grid(tiles, columns, labels))
 
-    def write_picture(self, name: str, parsed: ParsedImage) -> str:
-        return self.outputs.write(f"{name}.png", to_picture(parsed.image, self._picture_scale))
+    def write_picture(self, kind: str, parsed: ParsedImage) -> str:
+        return self.outputs.write(f"{kind}.png", to_picture(parsed.image, self._picture_scale))
 
-    def write_tree(self, name: str, parsed: ParsedImage) -> str:
+    def write_tree(self, kind: str, parsed: ParsedImage) -> str:
         text = SavedTree(parsed.tree, parsed.caption, self._model_id).to_json()
-        return self.outputs.write(f"{name}.tree.json", text)
+        return self.outputs.write(f"{kind}.tree.json", text)
 
-    def write_each(self, name: str, drawn: Sequence[ParsedImage]) -> list[dict[str, Any]]:
+    def write_each(self, kind: str, drawn: Sequence[ParsedImage]) -> list[dict[str, Any]]:
         """A record of each picture. In a folder, each also gets its own file and tree file."""
         records = []
         for index, parsed in enumerate(drawn):
             record: dict[str, Any] = {}
             if not self.outputs.is_file:
-                record["picture"] = self.write_picture(f"{name}.{index}", parsed)
-                record["tree_file"] = self.write_tree(f"{name}.{index}", parsed)
+                record["picture"] = self.write_picture(f"{kind}.{index}", parsed)
+                record["tree_file"] = self.write_tree(f"{kind}.{index}", parsed)
             records.append(record | {"tree": tree_to_dict(parsed.tree)})
         return records
 
     def write_variants(
-        self, name: str, before: Image.Image, label: str, drawn: Sequence[ParsedImage]
+        self, kind: str, before: Image.Image, label: str, drawn: Sequence[ParsedImage]
     ) -> str:
         """The input beside what became of it; a lone result goes to a lone file as it is."""
         if self.outputs.is_file and len(drawn) == 1:
-            return self.write_picture(name, drawn[0])
+            return self.write_picture(kind, drawn[0])
         tiles = [self.tile(image) for image in (before, *(parsed.image for parsed in drawn))]
-        return self.write_sheet(name, tiles, [label, *map(str, range(len(drawn)))], COLUMNS + 1)
+        return self.write_sheet(kind, tiles, [label, *map(str, range(len(drawn)))], COLUMNS + 1)

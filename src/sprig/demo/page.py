@@ -9,9 +9,8 @@ import gradio as gr
 
 from sprig.demo import actions
 from sprig.demo.actions import Desk
-from sprig.errors import SprigError
+from sprig.errors import InputChanged, SprigError
 from sprig.model.sprig import SprigModel
-from sprig.tasks.inputs import InputChanged
 from sprig.viz.grid import image_grid
 
 LOOPBACK = "127.0.0.1"

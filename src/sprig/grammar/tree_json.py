@@ -15,6 +15,8 @@ from sprig.grammar.tree import ParseNode
 FORMAT = "sprig-tree"
 VERSION = 1
 MAX_BYTES = 2**22
+# The JSON parser or pydantic may be the first to give up, depending on Python and its stack.
+_TOO_DEEP = "is nested too deeply to be a tree"
 
 Count = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
 
@@ -48,6 +50,8 @@ def read_tree(path: str | Path) -> SavedTree:
         tree = _node(body.tree)
     except ValidationError as error:
         first = error.errors()[0]
+        if first["type"] == "recursion_depth_exceeded":
+            raise SprigError(f"{path} {_TOO_DEEP}") from error
         where = ".".join(map(str, first["loc"]))
         raise SprigError(f"{path}: {where:.200}: {first['msg'].lower()}") from error
     except SprigError as error:
@@ -63,7 +67,9 @@ def _read_document(path: Path) -> dict[str, Any]:
         raise SprigError(f"{path} is past a tree file's limit of {MAX_BYTES // 2**20} MiB")
     try:
         document = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
+    except RecursionError as error:
+        raise SprigError(f"{path} {_TOO_DEEP}") from error
+    except ValueError as error:
         raise SprigError(f"{path} is not valid JSON: {error}") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise SprigError(f"{path} is not a SPRIG tree file")

@@ -11,7 +11,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from sprig.errors import SprigError
-from sprig.files import atomic_folder
+from sprig.files import PARTIAL, atomic_folder
 from sprig.model.build import model_class
 from sprig.model.sprig import SprigModel
 from sprig.model.v01 import release as v01
@@ -36,7 +36,7 @@ def checksum(settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> int:
 def export_model(model: SprigModel, folder: str | Path, release: bool = False) -> Path:
     """Write the model to a new or empty folder; with `release`, in the format of v0.1."""
     folder = Path(folder)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.is_file() or any(not path.name.startswith(PARTIAL) for path in folder.glob("*")):
         raise SprigError(f"{folder} already exists: export to a new or empty folder")
     model_class(model.config.kind)  # a class that cannot be imported could never be loaded
     header: dict[str, Any] = {"format": FORMAT, "version": VERSION, "model": model.config.to_dict()}

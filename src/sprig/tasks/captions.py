@@ -3,21 +3,23 @@
 import hashlib
 import json
 import warnings
+from collections import ChainMap
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from sprig.encoder import get_encoder
-from sprig.errors import SprigError
+from sprig.errors import CaptionChanged, SprigError
 from sprig.files import cached
 from sprig.model.sprig import SprigModel
-from sprig.tasks.inputs import InputChanged
 
 SLOTS = 256
 VERSION = 2
@@ -26,12 +28,13 @@ Entry = dict[str, Tensor]
 """`emb` [tokens, D], and `lost`: whether the caption was cut, and whether it has unknown signs."""
 
 _recalled: WeakKeyDictionary[SprigModel, dict[str, Entry]] = WeakKeyDictionary()
+_supplied: WeakKeyDictionary[SprigModel, dict[str, Entry]] = WeakKeyDictionary()
 
 
 def encode(model: SprigModel, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
     """What `model.encode` gives."""
-    _check(captions)
-    known = _recalled.get(model, {})
+    check_captions(captions)
+    known = ChainMap(_recalled.get(model, {}), _supplied.get(model, {}))
     entries = {caption: known[caption] for caption in captions if caption in known}
     if new := sorted(set(captions) - entries.keys()):
         entries |= zip(new, _embed(model, new), strict=True)
@@ -39,8 +42,7 @@ def encode(model: SprigModel, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
         losses = f"is cut at {model.config.max_tokens} tokens", "has signs that the encoder lacks"
         for loss, happened in zip(losses, entry["lost"].tolist(), strict=True):
             if happened:
-                start = caption if len(caption) <= 60 else f"{caption:.60}..."
-                warnings.warn(f'the caption "{start}" {loss}', InputChanged, stacklevel=3)
+                warnings.warn(CaptionChanged(caption, loss), stacklevel=3)
     rows = [entries[caption]["emb"] for caption in captions]
     lengths = torch.tensor([len(row) for row in rows], dtype=torch.int32)
     return pad_sequence(rows, batch_first=True).to(model.device), lengths.to(model.device)
@@ -51,7 +53,7 @@ def recall(model: SprigModel, captions: Sequence[str]) -> None:
 
     Starting it is half the time of a short command. The cache has a fixed number of slots.
     """
-    _check(captions)
+    check_captions(captions)
     config = model.config
     if Path(config.encoder).exists() or len(captions) > SLOTS:  # a folder's weights may change
         return
@@ -61,6 +63,16 @@ def recall(model: SprigModel, captions: Sequence[str]) -> None:
         slot = hashlib.sha256(key.encode()).digest()[0] % SLOTS
         entry = cached(f"captions/{slot}.st", partial(_entry_bytes, model, caption), key)
         _recalled.setdefault(model, {})[caption] = load(entry)
+
+
+def supply(model: SprigModel, caption: str, emb: NDArray[np.float16] | None) -> None:
+    """Use a dataset's embedding [tokens, D] of `caption` while it is among the latest few."""
+    if emb is not None:
+        latest = _supplied.setdefault(model, {})
+        latest.pop(caption, None)
+        latest[caption] = {"emb": torch.tensor(emb), "lost": torch.zeros(2, dtype=torch.bool)}
+        if len(latest) > SLOTS:
+            del latest[next(iter(latest))]
 
 
 def _entry_bytes(model: SprigModel, caption: str) -> bytes:
@@ -75,7 +87,7 @@ def _embed(model: SprigModel, captions: list[str]) -> list[Entry]:
     return [{"emb": emb[i, :n], "lost": lost[i]} for i, n in enumerate(emb_len.tolist())]
 
 
-def _check(captions: Sequence[str]) -> None:
+def check_captions(captions: Sequence[str]) -> None:
     for caption in captions:
         if not isinstance(caption, str) or caption.encode(errors="replace").decode() != caption:
             raise SprigError(f"a caption must be Unicode text, not {caption!r:.80}")

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from sprig.data.images import Loaded, Picture, load_image, load_mask
-from sprig.errors import SprigError
+from sprig.errors import InputChanged, SprigError
 from sprig.model.sprig import SprigModel
 from sprig.tasks.captions import encode
-from sprig.tasks.inputs import InputChanged, Source, check_draws, load, pixels
+from sprig.tasks.inputs import Source, check_draws, load, pixels
 from sprig.tasks.parsed_image import ParsedImage, parsed_images
 from sprig.tasks.scoring import NATS_PER_BPD
 

@@ -7,7 +7,7 @@ from PIL import Image
 from torch import Tensor
 
 from sprig.data.images import Loaded, Picture, load_image
-from sprig.errors import SprigError
+from sprig.errors import InputChanged, SprigError
 from sprig.model.inputs import checked_count
 from sprig.model.sprig import SprigModel
 
@@ -15,10 +15,6 @@ MAX_DRAWS = 16_384
 
 Source = Picture | Loaded
 """A file, a PIL image, or what `load_image` made of one."""
-
-
-class InputChanged(UserWarning):
-    """The result is that of a resized picture or of a caption that lost something."""
 
 
 def load(model: SprigModel, source: Source) -> Loaded:

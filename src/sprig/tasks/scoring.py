@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -18,8 +17,6 @@ from sprig.tasks.inputs import Source, pixels
 
 BATCH = 64
 NATS_PER_BPD = 3 * math.log(2)  # for each pixel
-
-Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)

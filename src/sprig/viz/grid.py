@@ -1,7 +1,5 @@
 """Pictures laid out in rows, with optional labels."""
 
-from __future__ import annotations
-
 import math
 import textwrap
 import unicodedata

@@ -1,7 +1,5 @@
 """A 2-D array of numbers as colours."""
 
-from __future__ import annotations
-
 import numpy as np
 import numpy.typing as npt
 import torch

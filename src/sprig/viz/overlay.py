@@ -1,7 +1,5 @@
 """A derivation's cuts drawn over its image."""
 
-from __future__ import annotations
-
 from PIL import Image, ImageDraw
 
 from sprig.grammar.tree import ParseNode

@@ -1,7 +1,5 @@
 """Turning pixels into an enlarged PIL image."""
 
-from __future__ import annotations
-
 import numpy as np
 import numpy.typing as npt
 import torch

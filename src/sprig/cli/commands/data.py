@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sprig.cli.outputs import new_name
+from sprig.cli.outputs import Outputs
 from sprig.cli.terminal import say
 from sprig.errors import SprigError
 
@@ -124,19 +124,18 @@ def show(
 ) -> None:
     """Draw a contact sheet of images and their captions."""
     from sprig.data.preview import preview
-    from sprig.files import atomic_file
     from sprig.viz.grid import image_grid
 
-    out = out or new_name("dataset", ".png")
-    if out.suffix.lower() != ".png" or out.is_dir():
+    if out and (out.suffix.lower() != ".png" or out.is_dir()):
         raise SprigError(f"--out must name a .png file, not {out}")
     examples = preview(dataset, split, n, seed)
     images = [example.image for example in examples]
     scale = max(1, 192 // images[0].shape[1])
     sheet = image_grid(images, 8, [example.caption for example in examples], scale)
-    with atomic_file(out) as path:
-        sheet.save(path)
-    say(f"Wrote {out}")
+    with Outputs("show", out, default="dataset.png") as outputs:
+        outputs.begin("dataset")
+        outputs.write(".png", sheet)
+        outputs.finish()
 
 
 def _format(model: Path | None, encoder: str | None, canvas: str | None, default: str) -> Format:

@@ -24,7 +24,10 @@ def demo(
 ) -> None:
     """Serve a page, to this machine only, to sample, upload, parse and edit."""
     if find_spec("gradio") is None:
-        raise SprigError('the demo needs Gradio, our "demo" extra: pip install "gradio>=6"')
+        raise SprigError(
+            'the demo needs Gradio, the "demo" extra of sprig-grammar; '
+            'in your checkout of SPRIG, run: pip install ".[demo]"'
+        )
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
 
     from sprig.demo.page import serve

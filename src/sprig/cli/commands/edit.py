@@ -7,9 +7,8 @@ from typing import Annotated
 import typer
 
 from sprig.cli.options import Device, Json, Model, PicturesOut, Scale, Seed
-from sprig.cli.outputs import Outputs, new_name
+from sprig.cli.outputs import Outputs
 from sprig.cli.startup import open_model
-from sprig.cli.terminal import report
 from sprig.errors import SprigError
 
 
@@ -46,7 +45,7 @@ def edit(
     """Redraw one region of a picture, or keep its layout under a new caption."""
     if region is None and to is None and not keep_layout:
         raise SprigError("say what to change: a --region, a new caption with --to, or both")
-    outputs = Outputs(out or new_name("edited", ".png"), [image, tree], model)
+    outputs = Outputs("edit", out, [image, tree], model, as_json, default="edited.png")
     loaded = open_model(model, device, [caption or "", to])
 
     from sprig.cli.sheets import Sheets
@@ -62,13 +61,15 @@ def edit(
         original = replace(original, caption=caption)
     rect = region_rect(original.tree, place)
     versions = redraw(loaded, original, rect, to, n, seed, keep_layout=keep_layout or not place)
-    name = f"{outputs.claim(image.stem)}.edit"
-    record = {
-        "file": str(image),
-        "caption": versions[0].caption,
-        "resized": source.resized,
-        "region": rect,
-        "versions": sheets.write_each(name, versions),
-        "out": sheets.write_variants(name, original.image, "before", versions),
-    }
-    report(as_json, record, f"Redrew {','.join(map(str, rect))} and wrote {outputs.out}")
+    with outputs:
+        outputs.begin(image.stem, image)
+        record = {
+            "file": str(image),
+            "caption": versions[0].caption,
+            "resized": source.resized,
+            "region": rect,
+            "versions": sheets.write_each(".edit", versions),
+            "out": sheets.write_variants(".edit", original.image, "before", versions),
+        }
+        outputs.report(record, f"Redrew {','.join(map(str, rect))}")
+        outputs.finish()

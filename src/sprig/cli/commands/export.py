@@ -28,4 +28,4 @@ def export(
     from sprig.model.load import load_sprig
 
     folder = export_model(load_sprig(model, weights=weights), out, release)
-    say(f"Wrote {' and '.join(sorted(str(file) for file in folder.iterdir()))}")
+    say(f"Wrote {' and '.join(sorted(str(file) for file in folder.glob('[!.]*')))}")

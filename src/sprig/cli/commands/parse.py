@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sprig.cli.options import Caption, Device, Images, Json, Model, OwnCaptions, Scale, Seed
+from sprig.cli.options import Caption, Device, Images, Json, Model, OwnCaptions, Scale, Seed, Split
 from sprig.cli.outputs import Outputs
 from sprig.cli.startup import open_model
-from sprig.cli.terminal import report, say
 from sprig.errors import SprigError
 
 if TYPE_CHECKING:
+    from sprig.cli.pictures import Picture
     from sprig.cli.sheets import Sheets
     from sprig.tasks.parsed_image import ParsedImage
     from sprig.tasks.parsing import Posterior
@@ -28,6 +28,7 @@ def parse(
     images: Images,
     caption: Caption = None,
     own_captions: OwnCaptions = False,
+    split: Split = None,
     maps: Annotated[
         bool, typer.Option("--maps", "--posterior", help="Posterior maps of cuts and leaves.")
     ] = False,
@@ -44,53 +45,59 @@ def parse(
     """Find the trees that explain pictures."""
     from sprig.cli.pictures import Pictures
 
-    pictures = Pictures(images, [] if caption is None else [caption], own_captions, [out])
-    outputs = None if out is None else Outputs(out, pictures.files(), model, (".png", ".json"))
-    if outputs and len(pictures) > 1:
-        outputs.require_folder(f"there are {len(pictures)} pictures")
-    if (maps or draws) and not (as_json or (outputs and outputs.suffix != ".json")):
+    captions = [] if caption is None else [caption]
+    pictures = Pictures("parse", images, captions, own_captions, out, split)
+    outputs = Outputs("parse", out, pictures.files(), model, as_json, (".json", ".png"))
+    outputs.require_folder(len(pictures))
+    if (maps or draws) and not (as_json or (out and outputs.suffix != ".json")):
         raise SprigError("--maps and --draws need --json, or a .png or folder for --out")
-    loaded = open_model(model, device, [caption or ""])
+    loaded = open_model(model, device, pictures.common_captions)
 
     from sprig.cli.sheets import Sheets
-    from sprig.grammar.tree_json import tree_to_dict
     from sprig.tasks import parsing
     from sprig.tasks.inputs import check_draws
 
     check_draws(draws or 1)
-    sheets = outputs and Sheets(outputs, loaded, scale, 4 + draws)
-    for picture in pictures.read(loaded.config.canvas):
-        with pictures.carrying_on(picture.path):
-            given = loaded, picture.loaded, picture.captions[0]
-            best = parsing.parse(*given)
-            drawn = parsing.draw_parses(*given, draws, seed) if draws else []
-            posterior = parsing.posterior(*given) if maps else None
-            record = picture.record | {"score": best.tree.score, "tree": tree_to_dict(best.tree)}
-            if drawn:
-                record["draws"] = [
-                    {"score": each.tree.score, "tree": tree_to_dict(each.tree)} for each in drawn
-                ]
-            if posterior:
-                record["leaves"] = [
-                    {"rect": rect, "probability": chance}
-                    for rect, chance in posterior.leaves.items()
-                    if chance >= LEAST_LISTED
-                ]
-            if sheets:
-                record |= _write(sheets, picture.path.stem, best, drawn, posterior)
-            title = (
-                f"{picture.path}  {json.dumps(best.caption, ensure_ascii=False)}  "
-                f"{len(best.tree.leaves())} leaves  log p(tree, image) = {best.tree.score:.1f}"
-            )
-            report(as_json, record, title, *str(best.tree).splitlines())
-    if outputs and outputs.written:
-        say(f"Wrote {out}", err=as_json)
-    pictures.finish()
+    sheets = Sheets(outputs, loaded, scale, 4 + draws) if out else None
+    with outputs:
+        for picture in pictures.read(loaded):
+            with pictures.carrying_on(picture.path):
+                given = loaded, picture.loaded, picture.captions[0]
+                best = parsing.parse(*given)
+                drawn = parsing.draw_parses(*given, draws, seed) if draws else []
+                posterior = parsing.posterior(*given) if maps else None
+                record = picture.record | _record(best, drawn, posterior)
+                if sheets:
+                    record |= _write(sheets, picture, best, drawn, posterior)
+                title = (
+                    f"{picture.path}  {json.dumps(best.caption, ensure_ascii=False)}  "
+                    f"{len(best.tree.leaves())} leaves  log p(tree, image) = {best.tree.score:.1f}"
+                )
+                outputs.report(record, title, *str(best.tree).splitlines())
+        outputs.finish(pictures.failures)
+
+
+def _record(
+    best: ParsedImage, drawn: list[ParsedImage], posterior: Posterior | None
+) -> dict[str, Any]:
+    from sprig.grammar.tree_json import tree_to_dict
+
+    trees = [{"score": each.tree.score, "tree": tree_to_dict(each.tree)} for each in (best, *drawn)]
+    record: dict[str, Any] = trees[0]
+    if drawn:
+        record["draws"] = trees[1:]
+    if posterior:
+        record["leaves"] = [
+            {"rect": rect, "probability": chance}
+            for rect, chance in posterior.leaves.items()
+            if chance >= LEAST_LISTED
+        ]
+    return record
 
 
 def _write(
     sheets: Sheets,
-    stem: str,
+    picture: Picture,
     best: ParsedImage,
     drawn: list[ParsedImage],
     posterior: Posterior | None,
@@ -98,9 +105,9 @@ def _write(
     from sprig.tasks.panels import posterior_panels
 
     outputs, written = sheets.outputs, {}
-    name = outputs.claim(stem)
+    outputs.begin(picture.path.stem, picture.path)
     if outputs.suffix != ".png":
-        written["tree_file"] = sheets.write_tree(name, best)
+        written["tree_file"] = sheets.write_tree("", best)
     if outputs.suffix == ".json":
         return written
     panels = {"best parse": best.overlay(sheets.scale)}
@@ -108,8 +115,7 @@ def _write(
     for index, each in enumerate(drawn):
         panels[f"draw {index}"] = each.overlay(sheets.scale)
         if not outputs.is_file:
-            sheets.write_tree(f"{name}.draw{index}", each)
+            sheets.write_tree(f".draw{index}", each)
     if len(panels) == 1:
-        return written | {"out": outputs.write(f"{name}.parse.png", panels["best parse"])}
-    sheet = sheets.write_sheet(f"{name}.parse", list(panels.values()), list(panels), 4)
-    return written | {"out": sheet}
+        return written | {"out": outputs.write(".parse.png", panels["best parse"])}
+    return written | {"out": sheets.write_sheet(".parse", list(panels.values()), list(panels), 4)}

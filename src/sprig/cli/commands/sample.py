@@ -1,16 +1,19 @@
 """`sprig sample`."""
 
 import re
+from itertools import batched
 from pathlib import Path
 from typing import Annotated, Literal
+from unicodedata import normalize
 
 import typer
 
 from sprig.cli.options import Device, Json, Model, PicturesOut, Scale, Seed
-from sprig.cli.outputs import Outputs, new_name
+from sprig.cli.outputs import Outputs
 from sprig.cli.startup import open_model
-from sprig.cli.terminal import report, say
 from sprig.errors import SprigError
+
+MAX_PROMPT_FILE_BYTES = 2**22
 
 
 def register(app: typer.Typer) -> None:
@@ -40,35 +43,43 @@ def sample(
     prompts = [*(prompts or []), *(_read_prompts(prompt_file) if prompt_file else [])]
     if not prompts:
         raise SprigError('give a prompt, as in: sprig sample "a red circle"')
-    outputs = Outputs(out or new_name("sample", ".png"), [prompt_file], model)
-    loaded = open_model(model, device, [*prompts, "" if best_of > 1 else None])
+    with Outputs("sample", out, [prompt_file], model, as_json, default="sample.png") as outputs:
+        loaded = open_model(model, device, [*prompts, "" if best_of > 1 else None])
 
-    from sprig.cli.sheets import COLUMNS, Sheets
-    from sprig.tasks.sampling import sample_many
+        from sprig.cli.sheets import COLUMNS, Sheets
+        from sprig.tasks.sampling import sample_many
 
-    sheets = Sheets(outputs, loaded, scale, len(prompts) * n)
-    layout, material = (seed if own is None else own for own in (layout_seed, material_seed))
-    samples = sample_many(
-        loaded, prompts, n, layout, material_seed=material, best_of=best_of, ranking=ranking
-    )
-    if outputs.is_file and len(samples) == 1 and not trees:
-        sheet = sheets.write_picture("grid", samples[0])
-    else:
-        tiles = [s.overlay(sheets.scale) if trees else sheets.tile(s.image) for s in samples]
-        labels = [s.caption for s in samples]
-        sheet = sheets.write_sheet("grid", tiles, labels, n if 1 < n < COLUMNS else COLUMNS)
-    seeds = {"layout_seed": layout, "material_seed": material}
-    for first, prompt in zip(range(0, len(samples), n), prompts, strict=True):
-        own = samples[first : first + n]
-        name = outputs.claim("-".join(re.findall(r"\w+", prompt.lower()))[:60] or "sample")
-        for index, record in enumerate(sheets.write_each(name, own)):
-            lines = [f"{prompt} [{index}]", *str(own[index].tree).splitlines()] if trees else []
-            about = {"caption": prompt, "index": index, **seeds, "out": sheet}
-            report(as_json, about | record, *lines)
-    say(f"Wrote {outputs.out}", err=as_json)
+        sheets = Sheets(outputs, loaded, scale, len(prompts) * n)
+        layout, material = (seed if own is None else own for own in (layout_seed, material_seed))
+        samples = sample_many(
+            loaded, prompts, n, layout, material_seed=material, best_of=best_of, ranking=ranking
+        )
+        outputs.begin("grid")
+        if outputs.is_file and len(samples) == 1 and not trees:
+            sheet = sheets.write_picture("", samples[0])
+        else:
+            tiles = [s.overlay(sheets.scale) if trees else sheets.tile(s.image) for s in samples]
+            labels = [s.caption for s in samples]
+            sheet = sheets.write_sheet("", tiles, labels, n if 1 < n < COLUMNS else COLUMNS)
+        seeds = {"layout_seed": layout, "material_seed": material}
+        for own in batched(samples, n, strict=True):
+            prompt = own[0].caption
+            outputs.begin("-".join(re.findall(r"\w+", prompt.lower()))[:60] or "sample")
+            for index, record in enumerate(sheets.write_each("", own)):
+                lines = [f"{prompt} [{index}]", *str(own[index].tree).splitlines()] if trees else []
+                about = {"caption": prompt, "index": index, **seeds, "out": sheet}
+                outputs.report(about | record, *lines)
+        outputs.finish()
 
 
 def _read_prompts(path: Path) -> list[str]:
     from sprig.data.importing.tables import read_text
 
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    if path.is_file() and path.stat().st_size > MAX_PROMPT_FILE_BYTES:
+        raise SprigError(
+            f"{path} is past a prompt file's limit of {MAX_PROMPT_FILE_BYTES // 2**20} MiB"
+        )
+    lines = (normalize("NFC", " ".join(line.split())) for line in read_text(path).split("\n"))
+    if prompts := list(filter(None, lines)):
+        return prompts
+    raise SprigError(f"{path} holds no prompt")
