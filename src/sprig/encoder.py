@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from sprig.errors import SprigError
+from sprig.validation import caption_fault
 
 # Per forward pass: (tokens, padding tokens). A CPU pays for every padded token and a GPU for
 # every pass, so a CPU runs many tight passes and a GPU a few loose ones.
@@ -152,8 +153,8 @@ def _cached_encoder(name: str, max_tokens: int, device: str) -> CaptionEncoder:
 def _checked(captions: Sequence[str]) -> list[str]:
     if isinstance(captions, str) or not captions or not all(isinstance(c, str) for c in captions):
         raise SprigError("captions must be a non-empty list of strings")
-    if any(caption.encode(errors="replace").decode() != caption for caption in captions):
-        raise SprigError("a caption holds bytes that are not UTF-8 text")
+    if fault := next(filter(None, map(caption_fault, captions)), None):
+        raise SprigError(f"a caption {fault}")
     return list(captions)
 
 

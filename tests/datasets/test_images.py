@@ -1,3 +1,4 @@
+import io
 import struct
 import zlib
 
@@ -5,28 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, PngImagePlugin
+from pillow_heif import from_pillow
 
 from sprig.data.images import list_images, load_image, load_mask
 from sprig.errors import SprigError
+from tests.datasets.helpers import png
 
 CANVAS = (16, 24)
 RNG = np.random.default_rng(0)
 COLOUR = RNG.integers(0, 256, (40, 3), np.uint8)[RNG.integers(0, 40, CANVAS)]
 GREY = RNG.integers(0, 256, CANVAS, np.uint8)
-
-
-def png(width, height, depth, colour_type, rows):
-    """Pillow cannot write 16-bit colour, nor a header without its pixels."""
-
-    def chunk(kind, data):
-        checksum = struct.pack(">I", zlib.crc32(kind + data))
-        return struct.pack(">I", len(data)) + kind + data + checksum
-
-    header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0)
-    pixels = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
-    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
-    return b"\x89PNG\r\n\x1a\n" + chunks
 
 
 @pytest.mark.parametrize(
@@ -44,6 +34,8 @@ def png(width, height, depth, colour_type, rows):
         ("a.tif", "CMYK"),
         ("a.tif", "P"),
         ("a.gif", "P"),
+        *((f"a.{suffix}", "RGB") for suffix in ("ppm", "tga", "jp2", "j2k", "qoi", "pcx", "sgi")),
+        ("a.tga", "RGBA"),
     ],
 )
 def test_every_lossless_colour_form_gives_the_same_pixels(tmp_path, name, mode):
@@ -64,12 +56,95 @@ def test_every_lossless_colour_form_gives_the_same_pixels(tmp_path, name, mode):
         ("a.tif", Image.fromarray(GREY.astype("<u2") * 257)),
         ("a.tif", Image.fromarray((GREY.astype("u2") * 257).astype(">u2"))),
         ("a.tif", Image.fromarray(GREY.astype("i4") * 257)),
+        ("a.pgm", Image.fromarray(GREY)),
+        ("a.pgm", Image.fromarray(GREY.astype("<u2") * 257)),
+        ("a.jp2", Image.fromarray(GREY.astype("<u2") * 257)),
         ("a.tif", Image.fromarray(GREY / np.float32(255))),
     ],
 )
 def test_every_grey_form_gives_the_same_pixels(tmp_path, name, image):
     image.save(tmp_path / name)
     assert np.array_equal(load_image(tmp_path / name, CANVAS).pixels, np.dstack([GREY] * 3))
+
+
+@pytest.mark.parametrize(
+    ("kind", "white"), [("u1", 255), ("<u2", 65535), (">u2", 65535), ("<f4", 1)]
+)
+def test_a_tiff_whose_white_is_zero(tmp_path, kind, white):
+    values = ((255 - GREY.astype(int)) * white / 255).astype(kind)
+    order, formats = ">" if kind[0] == ">" else "<", {"u": 1, "f": 3}
+    tags = {256: 24, 257: 16, 258: 8 * values.itemsize, 262: 0, 273: 110, 278: 16}
+    tags |= {279: values.nbytes, 339: formats[values.dtype.kind]}
+    entries = b"".join(struct.pack(f"{order}HHIHxx", tag, 3, 1, v) for tag, v in tags.items())
+    header = (b"MM" if order == ">" else b"II") + struct.pack(f"{order}HIH", 42, 8, len(tags))
+    (tmp_path / "a.tif").write_bytes(header + entries + bytes(4) + values.tobytes())
+    assert np.array_equal(load_image(tmp_path / "a.tif", CANVAS).pixels[..., 0], GREY)
+
+
+def halves():
+    upright = Image.new("RGB", (96, 64), (200, 30, 30))
+    upright.paste((30, 30, 200), (48, 0, 96, 64))
+    return upright
+
+
+def assert_upright(path):
+    loaded = load_image(path, CANVAS)
+    assert loaded.source_size == (64, 96)
+    assert np.abs(loaded.pixels[8, [2, -2]] - np.array([[200, 30, 30], [30, 30, 200]])).max() < 6
+
+
+@pytest.mark.parametrize("name", ["a.avif", "a.heic", "really a HEIC.jpg"])
+def test_a_phones_picture_is_turned_once(tmp_path, name):
+    exif, stored = Image.Exif(), halves().rotate(90, expand=True)
+    exif[0x0112] = 6
+    if name == "a.avif":
+        stored.save(tmp_path / name, exif=exif)
+    else:
+        heif = from_pillow(stored)
+        heif.info["exif"] = exif.tobytes()
+        heif.save(tmp_path / name)
+    assert b"irot" in (tmp_path / name).read_bytes()
+    assert_upright(tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", ["jpe", "png", "webp"])
+@pytest.mark.parametrize(("tag", "kind"), [(0x010F, 3), (0x011A, 2), (0x0131, 11), (0x8769, 2)])
+def test_an_odd_exif_tag_does_not_stop_the_rotation(tmp_path, suffix, tag, kind):
+    entries = struct.pack("<HHIIHHI4s", 0x0112, 3, 1, 6, tag, kind, 1, b"7")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    halves().rotate(90, expand=True).save(tmp_path / f"a.{suffix}", exif=exif)
+    assert_upright(tmp_path / f"a.{suffix}")
+
+
+def test_exif_that_cannot_be_read_is_passed_over(tmp_path):
+    halves().save(tmp_path / "a.png", exif=b"Exif\0\0nonsense")
+    assert_upright(tmp_path / "a.png")
+
+
+def test_a_pngs_text_may_be_of_any_size(tmp_path):
+    text, padding = PngImagePlugin.PngInfo(), " " * 3_000_000
+    text.add_text("workflow", padding, zip=True)
+    text.add_text("transparency", "a word that Pillow takes for its own")
+    text.add_itxt("XML:com.adobe.xmp", f'{padding}<x tiff:Orientation="6"/>', zip=True)
+    halves().rotate(90, expand=True).save(tmp_path / "a.png", pnginfo=text)
+    assert_upright(tmp_path / "a.png")
+    late = {b"zTXt": b"comment\0\0" + zlib.compress(padding.encode())}
+    (tmp_path / "b.png").write_bytes(png(24, 16, 8, 2, COLOUR, after=late))
+    assert np.array_equal(load_image(tmp_path / "b.png", CANVAS).pixels, COLOUR)
+
+
+def test_every_picture_in_a_folder_is_read_or_named(tmp_path):
+    read = {"download": "PNG", "a.jpg_large": "JPEG"}
+    refused = {"b.eps": "EPS", "c.png": "EPS", "d.dng": "TIFF", "e.xbm": "PDF"}
+    for name, kind in (read | refused).items():
+        halves().save(data := io.BytesIO(), kind)
+        (tmp_path / name).write_bytes(data.getvalue())
+    assert {path.name for path in list_images([tmp_path])} == {*read, *refused}
+    for name in read:
+        assert_upright(tmp_path / name)
+    for name in refused:
+        with pytest.raises(SprigError, match=name):
+            load_image(tmp_path / name, CANVAS)
 
 
 def test_16_bit_colour(tmp_path):
@@ -135,7 +210,9 @@ def test_the_pixel_limit_is_checked_before_decoding(tmp_path, side):
         load_image(tmp_path / "huge.png", CANVAS)
 
 
-@pytest.mark.parametrize("suffix", ["png", "jpg", "webp", "bmp", "tif", "gif"])
+@pytest.mark.parametrize(
+    "suffix", ["png", "jpg", "webp", "bmp", "tif", "gif", "avif", "jp2", "tga", "ppm", "qoi"]
+)
 def test_a_damaged_file_is_read_or_named(tmp_path, suffix):
     path = tmp_path / f"a.{suffix}"
     Image.fromarray(COLOUR).save(path)

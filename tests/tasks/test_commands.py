@@ -145,9 +145,8 @@ def test_pictures_can_bring_their_own_captions(sprig):
     Path("in/metadata.csv").write_text('file_name,text\na.png,"red, round"\n')
     Path("in/b.txt").write_text("word " * 20)
     done = sprig("score", "in", "--own-captions", "--json")
-    assert [r["caption"][:10] for r in done.records] == ["red, round", "word word "]
-    assert done.code == 1
-    assert "c.png has no caption" in done.err
+    assert [r["caption"][:10] for r in done.records] == ["red, round", "word word ", ""]
+    assert done.code == 0
     assert "cut at 12 tokens" in done.err
     alone = sprig("parse", "in/a.png", "--own-captions", "--json")
     assert (alone.code, alone.records[0]["caption"]) == (0, "red, round")

@@ -100,8 +100,9 @@ class Pictures:
             if picture is None:
                 continue
             if note := picture.loaded.note:
-                counts["were resized"] += 1
-                first.setdefault("were resized", f"{picture.path} was {note}, and is read as that")
+                kind = "were resized" if picture.loaded.resized else "have an unusable profile"
+                counts[kind] += 1
+                first.setdefault(kind, f"{picture.path} was {note}, and is read as that")
             if self._own and not any(picture.captions):
                 counts["have no caption"] += 1
                 first.setdefault("have no caption", f"{picture.path} has the empty caption")
@@ -128,14 +129,14 @@ class _Tables:
     def captions(self, path: Path, folder: Path) -> Sequence[str]:
         if folder not in self._found:
             try:
-                self._found[folder] = read_captions(folder)
+                self._found[folder] = captioned = read_captions(folder)
+                for note in captioned.notes:
+                    say(f"note: {note}", err=True)
             except SprigError as error:
                 self._found[folder] = str(error)
         if isinstance(found := self._found[folder], str):
             raise SprigError(f"{path} has no caption: {found}")
-        if path not in found.captions:
-            raise SprigError(f"{path} has no caption")
-        return found.captions[path]
+        return found.of(path)
 
 
 class _Files:

@@ -1,8 +1,9 @@
-"""A folder of captioned pictures as a dataset, with a validation split."""
+"""A folder of pictures as a dataset, with a validation split."""
 
 import hashlib
 import json
-import os
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sprig.data.images import load_image
-from sprig.data.importing.captions import read_captions
+from sprig.data.images import UNUSABLE_PROFILE, load_image
+from sprig.data.importing.captions import read_captions, some
+from sprig.data.importing.splits import SPLITS, latest
 from sprig.data.store.manifest import Format
 from sprig.data.store.reader import Dataset
 from sprig.data.store.writer import Plan, Written, write_dataset
@@ -21,7 +23,6 @@ from sprig.encoder import get_encoder
 from sprig.errors import SprigError
 
 VAL_SHARE, MOST_VAL = 0.1, 2000
-SPLIT_FOLDERS = {"val": "val", "valid": "val", "validation": "val", "dev": "val", "test": "test"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class _Item:
     name: str
     caption: str
     digest: str
+    split: str
 
 
 def import_folder(
@@ -43,41 +45,52 @@ def import_folder(
     workers: int = 0,
     device: str = "cpu",
 ) -> Written:
-    """Write every picture that can be read and has a caption; the others are in `problems`."""
+    """Write every picture that can be read; the others are in `problems`."""
     found = read_captions(folder, caption_column)
     items = []
     for file, captions in found.captions.items():
         name, digest = file.relative_to(folder).as_posix(), _digest(file)
-        items += [_Item(name, caption, digest) for caption in captions]
+        split = found.splits.get(file, "train")
+        items += [_Item(name, caption, digest, split) for caption in captions]
     if not items:
-        return Written({}, found.problems)
+        return Written({}, found.problems, found.notes)
     splits = _split(items, val_share)
-    listing = {name: [[*vars(item).values()] for item in split] for name, split in splits.items()}
+    listing = {
+        name: [[i.name, i.caption, i.digest] for i in split] for name, split in splits.items()
+    }
     source = {"kind": "folder", "files": hashlib.sha256(json.dumps(listing).encode()).hexdigest()}
     plans, first = {}, 0
     for name, split in splits.items():
         plans[name] = Plan(len(split), partial(_load, folder, split, first, data_format.canvas))
         first += len(split)
     written = write_dataset(root, plans, data_format, source, workers, device)
-    notes = _notes(Dataset(root), folder, device) if written.sizes else []
+    notes = [*found.notes, *written.notes]
+    kept = {item.name for split in splits.values() for item in split}
+    if copies := list(dict.fromkeys(item.name for item in items if item.name not in kept)):
+        notes.append(f"{len(copies):,} copies of held-out images were left out: {some(copies)}")
+    if written.sizes:
+        notes += _notes(Dataset(root), device)
     return Written(written.sizes, found.problems + list(dict.fromkeys(written.problems)), notes)
 
 
 def _digest(file: Path) -> str:
-    """Empty for a file that cannot be read, which the image loader then names."""
-    if not file.is_file() or not os.access(file, os.R_OK):
-        return ""
-    with file.open("rb") as handle:
-        return hashlib.file_digest(handle, "sha256").hexdigest()
+    """Its own for each file that cannot be read, which the image loader then names."""
+    with suppress(OSError):
+        if file.is_file() and file.stat().st_size:
+            with file.open("rb") as handle:
+                return hashlib.file_digest(handle, "sha256").hexdigest()
+    return f"unread {file.name}"
 
 
 def _split(items: list[_Item], val_share: float | None) -> dict[str, list[_Item]]:
-    """As the top folders' names say, or else by content, so that copies stay on one side."""
-    splits: dict[str, list[_Item]] = {"train": [], "val": [], "test": []}
+    """As the folder says, or else by content. Either way, copies stay on one side."""
+    sides: dict[str, str | None] = {}
     for item in items:
-        splits[SPLIT_FOLDERS.get(item.name.partition("/")[0].lower(), "train")].append(item)
-    if not splits["train"]:
-        splits = {"train": items, "val": []}
+        sides[item.digest] = latest([item.split, sides.get(item.digest)])
+    splits = {
+        name: [item for item in items if item.split == name == sides[item.digest]]
+        for name in SPLITS
+    }
     if splits["val"] and val_share is not None:
         raise SprigError("the folder has its own validation split, so leave out --val-share")
     if not splits["val"] and val_share != 0:
@@ -100,28 +113,37 @@ def _load(
         "caption": item.caption,
         "file": item.name.encode(errors="replace").decode(),
         "source_size": loaded.source_size,
-    }
+    } | ({"unusable_profile": True} if loaded.unusable_profile else {})
 
 
-def _notes(dataset: Dataset, folder: Path, device: str) -> list[str]:
-    """What was changed on the way in."""
-    wanted, notes, resized, total = dataset.format, [], 0, 0
+def _notes(dataset: Dataset, device: str) -> list[str]:
+    """What was changed on the way in: a line for each kind of thing."""
+    wanted, (height, width) = dataset.format, dataset.format.canvas
     encoder = get_encoder(wanted.encoder, wanted.max_tokens, device, width=wanted.emb_dim)
-    faults = {
-        f"is cut at {wanted.max_tokens} tokens": encoder.truncated,
-        f"has characters that {wanted.encoder} cannot tell apart": encoder.illegible,
-    }
+    found: dict[str, dict[str, None]] = defaultdict(dict)
+    files = set()
     for split in dataset.splits.values():
         for start in range(0, len(split), 1024):
             records = [split.record(i) for i in range(len(split))[start : start + 1024]]
-            for fault, test in faults.items():
-                found = compress(records, test([record["caption"] for record in records]))
-                notes += [f"{folder / record['file']}: its caption {fault}" for record in found]
-            resized += sum(tuple(record["source_size"]) != wanted.canvas for record in records)
-        total += len(split)
-    if resized:
-        height, width = wanted.canvas
-        notes.append(
-            f"{resized} of {total} images were centre-cropped and resized to {width}×{height}"
-        )
-    return notes
+            names, captions = ([record[key] for record in records] for key in ("file", "caption"))
+            files.update(names)
+            marks = {
+                "have no caption, and were given the empty one": [not text for text in captions],
+                f"have a caption that is cut at {wanted.max_tokens} tokens": (
+                    encoder.truncated(captions)
+                ),
+                f"have a caption with characters that {wanted.encoder} cannot tell apart": (
+                    encoder.illegible(captions)
+                ),
+                f"were centre-cropped and resized to {width}×{height}": [
+                    tuple(record["source_size"]) != wanted.canvas for record in records
+                ],
+                f"were {UNUSABLE_PROFILE}": ["unusable_profile" in record for record in records],
+            }
+            for what, marked in marks.items():
+                found[what] |= dict.fromkeys(compress(names, marked))
+    return [
+        f"{len(names):,} of {len(files):,} images {what}: {some(list(names))}"
+        for what, names in found.items()
+        if names
+    ]
