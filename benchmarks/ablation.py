@@ -2,13 +2,14 @@
 
 import argparse
 import json
-from hashlib import sha256
 from pathlib import Path
 
-import sprig
 from benchmarks import markdown, runs
 from sprig import load_sprig
+from sprig.eval.cache import PACKAGE, code_digest, settings_digest
 from sprig.eval.scorecard import scorecard
+from sprig.files import atomic_file
+from sprig.train.compose import load_settings
 
 PAGE = markdown.PAGE.with_name("binding.md")
 STEPS, PROMPTS, SCENES = 500, 100, 60
@@ -46,24 +47,19 @@ COLUMNS = {
 }
 
 
-def source_digest() -> str:
-    """Names the results' folder, so that they are reused only by the code that made them."""
-    package = Path(sprig.__file__).parent
-    folders = [package, *(path for path in package.iterdir() if path.is_symlink())]
-    sources = {
-        path for top in folders for kind in ("py", "yaml") for path in top.rglob(f"*.{kind}")
-    }
-    paths = [Path(__file__), *sorted(sources)]
-    return sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:12]
-
-
-def scores(run_dir: Path, override: str | None) -> dict[str, float]:
-    """Trains and scores a variant, unless its folder already holds the result."""
+def scores(out: Path, name: str) -> dict[str, float]:
+    """Trains and scores a variant, in a folder named by everything that makes the result."""
+    overrides = [*SHORT_RECIPE, *filter(None, [VARIANTS[name]])]
+    config = load_settings([*overrides, f"run_dir={out}"]).model_dump(exclude={"run_dir"})
+    key = settings_digest([config, PROMPTS, SCENES, code_digest(PACKAGE, Path(__file__).parent)])
+    run_dir = out / f"{name.replace(' ', '-')}-{key}"
     saved = run_dir.with_suffix(".json")
     if not saved.exists():
-        overrides = [*SHORT_RECIPE, f"run_dir={run_dir}", *filter(None, [override])]
-        runs.train(overrides, run_dir.with_suffix(".log"))
-        saved.write_text(json.dumps(scorecard(load_sprig(run_dir), PROMPTS, SCENES), indent=2))
+        out.mkdir(parents=True, exist_ok=True)
+        runs.train([*overrides, f"run_dir={run_dir}"], run_dir.with_suffix(".log"))
+        found = scorecard(load_sprig(run_dir), PROMPTS, SCENES)
+        with atomic_file(saved) as partial:
+            partial.write_text(json.dumps(found, indent=2))
     return json.loads(saved.read_text())
 
 
@@ -72,11 +68,9 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/ablation"))
     parser.add_argument("--docs", action="store_true", help=f"also refresh docs/{PAGE.name}")
     options = parser.parse_args()
-    folder = options.out / source_digest()
-    folder.mkdir(parents=True, exist_ok=True)
     rows = []
-    for name, override in VARIANTS.items():
-        found = scores(folder / name.replace(" ", "-"), override)
+    for name in VARIANTS:
+        found = scores(options.out, name)
         means = (sum(found[key] for key in keys) / len(keys) for keys in COLUMNS.values())
         rows.append([name, *(f"{mean:.2f}" for mean in means), f"{found['bpd']:.3f}"])
         print(*rows[-1], flush=True)

@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -7,22 +8,21 @@ import torch
 from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
+from sprig import load_sprig
 from sprig.cli import build_app
 from sprig.data.store.manifest import Format
 from sprig.data.store.writer import Plan, write_dataset
 from sprig.errors import SprigError
-from sprig.eval import sizes
 from sprig.eval.scenes import first_scenes
-from sprig.eval.scenes.gates import PUBLISHED_GATES, STRICT_GATES
+from sprig.eval.scenes.gates import PARTS, PUBLISHED_GATES, STRICT_GATES, verdicts
+from sprig.eval.scenes.measure import measure_model
 from sprig.eval.scorecard import scorecard
 from sprig.eval.suite import evaluate
 from sprig.model.build import build_model
 from sprig.model.export import export_model
-from tests.eval.conftest import CLASSIFIER_STEPS
+from tests.eval.conftest import TINY
 from tests.tasks.helpers import CHROMIUM
-from tests.tasks.helpers import tiny_model as tiny_model_of_kind
 
-TINY = sizes.Sizes(4, 2, 6, 8, 3, 2, 4, probe_steps=CLASSIFIER_STEPS, baseline_steps=4)
 PATHS = {"model": "model", "dataset": "data", "out": "out"}
 MARKUP = '<script>alert("x")</script><img src=x> & [bold]{{ 7*7 }}'
 
@@ -45,14 +45,6 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.texts.append(data)
-
-
-@pytest.fixture(scope="module", autouse=True)
-def tiny_sizes():
-    with pytest.MonkeyPatch.context() as patch:
-        for kind in sizes.QUICK:
-            patch.setitem(sizes.QUICK, kind, TINY)
-        yield
 
 
 def write_scenes(folder, canvas=(64, 64)):
@@ -85,12 +77,13 @@ def metrics(folder):
 
 
 def test_every_gate_has_a_value_a_threshold_an_interval_and_a_status(metrics):
-    assert metrics["version"] == 1
+    assert metrics["version"] == 2
     assert metrics["gates"].keys() == PUBLISHED_GATES.keys()
     assert metrics["strict"].keys() == STRICT_GATES.keys()
     assert all("published" in gate for gate in metrics["gates"].values())
     for name, gate in (metrics["gates"] | metrics["strict"]).items():
-        assert (gate["status"] == "SKIPPED") == (gate["threshold"] is None) == ("reason" in gate)
+        assert (gate["status"] == "SKIPPED") == (gate["threshold"] is None)
+        assert gate["status"] != "SKIPPED" or gate["reason"]
         if name != "size_attribute":
             assert gate["interval"][0] <= gate["value"] <= gate["interval"][1]
 
@@ -100,13 +93,38 @@ def test_an_untrained_v01_model_passes_no_strict_gate(metrics):
         assert [gate["status"] for gate in strict.values()] == ["FAIL"] * len(STRICT_GATES)
 
 
-def test_an_untrained_binding_model_passes_no_gate_on_samples_or_likelihoods(tmp_path):
-    """Its flat leaves find colour edges untaught, so it can pass the gate on cuts."""
-    metrics = evaluate(tiny_model_of_kind("bind", canvas=64), tmp_path, quick=True)
-    for strict in (metrics["strict"], metrics["controls"]["untrained"]["strict"]):
-        assert strict.keys() == STRICT_GATES.keys()
-        assert all(gate["value"] is not None for gate in strict.values())
-        assert {k for k, g in strict.items() if g["status"] != "FAIL"} <= {"f1_with_visible_cut"}
+def test_a_model_worse_than_uniform_pixels_passes_no_gate(metrics):
+    assert metrics["strict"]["bpd"]["value"] > 8
+    health = metrics["gates"]["effective_symbols"]
+    assert health["value"] > health["threshold"]
+    assert "uniform" in health["reason"]
+    for judged in (metrics, metrics["controls"]["untrained"]):
+        assert "PASS" not in {g["status"] for g in (judged["gates"] | judged["strict"]).values()}
+
+
+@pytest.mark.parametrize("seed, prepared", [(0, False), (1, True), (2, True)])
+def test_an_untrained_bind64_passes_no_strict_gate_and_no_gate_on_cuts(seed, prepared):
+    shipped = load_sprig()
+    torch.manual_seed(seed)
+    model = build_model(shipped.config.to_dict()).eval()
+    if prepared:  # with the best texels there are, which `prepare` takes 20 s to come near
+        for texels in ("ground", "figures"):
+            model.get_submodule(texels).load_state_dict(shipped.get_submodule(texels).state_dict())
+    judged = verdicts(measure_model(model, replace(TINY, prompts=2, parsed=12), seed).scores)
+    assert {gate["status"] for gate in judged["strict"].values()} == {"FAIL"}
+    assert judged["gates"]["visible_cut_f1"]["status"] == "FAIL"
+    assert (judged["strict"]["bpd"]["value"] < 0.15) == prepared
+
+
+def test_the_shipped_model_passes_the_gates_that_need_captions():
+    judged = verdicts(measure_model(load_sprig(), replace(TINY, prompts=1, parsed=12), 0).scores)
+    statuses = [
+        judged[part][name]["status"]
+        for part, gates in PARTS.items()
+        for name, gate in gates.items()
+        if gate.needs_captions
+    ]
+    assert statuses == ["PASS"] * 4
 
 
 def test_real_scenes_pass_every_strict_gate_and_the_fixed_grid_none(metrics):
@@ -156,14 +174,16 @@ def test_a_browser_shows_the_whole_report(folder):
         assert page.locator(".wide").evaluate_all(clipped) == [False] * 3
 
 
-def test_a_second_run_replaces_the_first_with_the_same_numbers(folder, metrics):
+def test_a_second_run_gives_the_same_numbers(folder, metrics):
     again = evaluate(tiny_model(64), folder / "out2", quick=True)
-    assert evaluate(tiny_model(64), folder / "out2", quick=True) == again
     assert all(again[part] == metrics[part] for part in ("gates", "strict", "controls"))
 
 
 def test_what_a_small_canvas_cannot_hold_is_skipped(tmp_path):
-    strict = evaluate(tiny_model(16), tmp_path, quick=True)["strict"]
+    metrics = evaluate(tiny_model(16), tmp_path, quick=True)
+    strict, (measured_on,) = metrics["strict"], metrics["measured_on"]
+    assert "generated scenes" in measured_on
+    assert "do not say what it was trained on" in measured_on
     skipped = {name for name, gate in strict.items() if gate["status"] == "SKIPPED"}
     assert {"relation", "containment", "list_3", "bpd"} <= skipped
     assert "object" not in skipped

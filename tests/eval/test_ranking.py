@@ -5,8 +5,9 @@ import pytest
 import torch
 
 from sprig.data.scenes.vocab import HELD_OUT
+from sprig.eval.ranking import wins
 from sprig.eval.scenes import first_scenes
-from sprig.eval.scenes.ranking import near_miss_contests, near_misses, other_scene_contests, wins
+from sprig.eval.scenes.ranking import near_miss_contests, near_misses, other_scene_contests
 
 SCENES = first_scenes("test", 200, (64, 64))
 

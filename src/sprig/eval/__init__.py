@@ -1,1 +1,4 @@
-"""Evaluation: the model card's gates, strict scores that a bad model cannot pass, and controls."""
+"""Evaluation. `dataset` measures a model on any pictures, and `scenes` on generated scenes.
+
+Only the two ways in, `suite.evaluate` and `scorecard.scorecard`, import `scenes`.
+"""

@@ -1,7 +1,7 @@
 """Feeds pictures and captions to a model a few at a time."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import torch
@@ -18,6 +18,20 @@ Images = NDArray[np.uint8]
 Canvas = tuple[int, int]
 
 CHUNK = 64
+
+
+class Captioned(Protocol):
+    """A dataset's example, or a generated scene."""
+
+    @property
+    def image(self) -> Images: ...
+
+    @property
+    def caption(self) -> str: ...
+
+
+def unzip(cases: Sequence[Captioned]) -> tuple[list[Images], list[str]]:
+    return [case.image for case in cases], [case.caption for case in cases]
 
 
 def model_inputs(

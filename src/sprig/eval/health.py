@@ -51,6 +51,8 @@ def health_scores(model: "SprigModel", images: Sequence[Images], captions: Seque
     spread = jackknife(lambda c: effective_symbols(usage_of(c)), np.stack(symbols), (1, most))
     alive = jackknife(lambda c: alive_share(usage_of(c)), np.stack(texels), UNIT)
     return {
-        "effective_symbols": replace(spread, n=len(images), threshold=most / 4),
-        "alive_texels": replace(alive, n=len(images)),
+        "effective_symbols": replace(
+            spread, n=len(images), threshold=most / 4, details={"of": most}
+        ),
+        "alive_texels": replace(alive, n=len(images), details={"of": model.n_texels}),
     }

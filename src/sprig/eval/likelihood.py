@@ -16,6 +16,8 @@ from sprig.eval.score import Floats
 if TYPE_CHECKING:
     from sprig.model.sprig import SprigModel
 
+UNIFORM_BPD = 8.0
+"""What a model costs that draws each subpixel uniformly."""
 CODECS: dict[str, dict[str, Any]] = {
     "webp": {"lossless": True, "quality": 100, "method": 4},
     "png": {"optimize": True},

@@ -1,5 +1,6 @@
 """Progress of long loops. Nothing is shown unless the caller asks with `showing_progress`."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,9 +11,16 @@ from rich.progress import Progress
 _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 
 
+class PipeSafeConsole(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit. The reader has left, but the result files are still wanted."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+        self.quiet = True
+
+
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    console = Console(stderr=True)
+    console = PipeSafeConsole(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as display:
         token = _display.set(display)
         try:

@@ -1,4 +1,4 @@
-"""Fills the report's template. Every piece of text is escaped, and every picture is inlined."""
+"""The self-contained HTML report. Every piece of text is escaped, and every picture is inlined."""
 
 import base64
 import io
@@ -6,10 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from sprig.eval.batches import sample_rows
+from sprig.eval.batches import Captioned, Images, sample_rows
+from sprig.eval.score import Floats
+from sprig.grammar.tree import ParseNode
+from sprig.viz.overlay import parse_overlay
 from sprig.viz.picture import Pixels, to_picture
 
 if TYPE_CHECKING:
@@ -17,6 +21,7 @@ if TYPE_CHECKING:
 
 SHOWN = 8
 SAMPLES_PER_PROMPT = 4
+OVERLAY_WIDTH = 192
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,17 @@ class Gallery:
 
 def figure(pictures: Sequence[Pixels], caption: str, note: str = "") -> Figure:
     return Figure([to_picture(picture) for picture in pictures], caption, note)
+
+
+def overlay(image: Images, tree: ParseNode) -> Image.Image:
+    return parse_overlay(image, tree, max(1, round(OVERLAY_WIDTH / image.shape[1])))
+
+
+def least_likely(title: str, cases: Sequence[Captioned], bpd: Floats) -> Gallery:
+    worst = np.argsort(-np.nan_to_num(bpd, nan=np.inf), kind="stable")[:SHOWN].tolist()
+    return Gallery(
+        title, [figure([cases[at].image], cases[at].caption, f"{bpd[at]:.3f} bpd") for at in worst]
+    )
 
 
 def prompt_galleries(
@@ -58,7 +74,11 @@ def render_report(metrics: Mapping[str, Any], sections: Mapping[str, Sequence[Ga
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"data_uri": _data_uri, "number": format_number}
+    environment.filters |= {
+        "data_uri": _data_uri,
+        "number": format_number,
+        "interval": format_interval,
+    }
     return environment.get_template("report.html.j2").render(metrics=metrics, sections=sections)
 
 
@@ -66,6 +86,10 @@ def format_number(value: float | None) -> str:
     if value is None:
         return "–"
     return f"{value:.0f}" if abs(value) >= 100 else f"{value:z.3f}"
+
+
+def format_interval(interval: Sequence[float] | None) -> str:
+    return " to ".join(map(format_number, interval or [None]))
 
 
 def _data_uri(picture: Image.Image) -> str:

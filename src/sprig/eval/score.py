@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,13 +18,21 @@ UNBOUNDED = (-math.inf, math.inf)
 
 @dataclass(frozen=True)
 class Score:
-    """`n` counts the scenes or samples. `threshold` is set when it too had to be measured."""
+    """`n` counts the images or samples. `threshold` is set when it too had to be measured."""
 
     value: float
     interval: Interval | None
     n: int
     threshold: float | None = None
     details: Mapping[str, float] = field(default_factory=dict)
+
+    def entry(self) -> dict[str, Any]:
+        """As metrics.json has it, where a value that is not finite gives way to a reason."""
+        if not math.isfinite(self.value):
+            reason = f"the model gave {self.value}"
+            return {"value": None, "interval": None, "n": self.n, "reason": reason}
+        entry = {"value": self.value, "interval": self.interval and [*self.interval], "n": self.n}
+        return entry | ({"details": dict(self.details)} if self.details else {})
 
 
 Scores = dict[str, Score]

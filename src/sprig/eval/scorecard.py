@@ -1,11 +1,14 @@
-"""A quick look at a model from Python: no probe, baseline, controls or cache."""
+"""A quick look at a model of scenes from Python: no classifier, baseline, controls or cache."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sprig.eval.batches import parse_images, unzip
+from sprig.eval.likelihood import captioned_bpd
+from sprig.eval.ranking import wins
 from sprig.eval.scenes import first_scenes
-from sprig.eval.scenes.parses import parse_scenes, parse_scores
-from sprig.eval.scenes.ranking import near_miss_contests, scene_bpd, wins
+from sprig.eval.scenes.parses import parse_scores
+from sprig.eval.scenes.ranking import near_miss_contests
 from sprig.eval.scenes.strict import failure_sheet, run_strict
 
 if TYPE_CHECKING:
@@ -30,9 +33,9 @@ def scorecard(
         sheet.save(failures)
     if scenes:
         parsed = first_scenes("parse_eval", scenes, model.config.canvas)
-        scores = parse_scores(parsed, parse_scenes(model, parsed))
+        scores = parse_scores(parsed, parse_images(model, *unzip(parsed)))
         scores["near_miss_first"] = wins(near_miss_contests(model, scenes, seed))
         values |= {name: score.value for name, score in scores.items()}
         if busy := [s for s in first_scenes("test", scenes, model.config.canvas) if s.tier >= 1]:
-            values["bpd"] = float(scene_bpd(model, busy).mean())
+            values["bpd"] = float(captioned_bpd(model, *unzip(busy)).mean())
     return values

@@ -1,30 +1,27 @@
 """A whole evaluation, written to a folder as metrics.json and report.html."""
 
 import json
-import tempfile
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sprig.data.scenes import possible_tiers
 from sprig.errors import SprigError
-from sprig.eval.dataset import read_examples, score_examples
+from sprig.eval.batches import Canvas
+from sprig.eval.dataset import DatasetSuite
+from sprig.eval.origin import TrainingData
 from sprig.eval.progress import announce
+from sprig.eval.protocol import FULL, Suite, quick_sizes
 from sprig.eval.report import prompt_galleries, render_report
-from sprig.eval.scenes.controls import CONTROLS, measure_controls
-from sprig.eval.scenes.exhibits import failure_galleries, parse_galleries
-from sprig.eval.scenes.gates import verdicts
-from sprig.eval.scenes.measure import measure_model
-from sprig.eval.scenes.prompts import PROMPT_GROUPS
-from sprig.eval.sizes import FULL, QUICK
-from sprig.files import atomic_file
+from sprig.files import atomic_file, errors_named, hidden_path, sync
 
 if TYPE_CHECKING:
     from sprig.model.sprig import SprigModel
 
-FORMAT, VERSION = "sprig-eval", 1
+FORMAT, VERSION = "sprig-eval", 2
 METRICS, REPORT = "metrics.json", "report.html"
+_SIGNATURES = {METRICS: f'"format":"{FORMAT}"', REPORT: f'name="generator"content="{FORMAT}"'}
+"""What each file has said near its start in every version, less the white space."""
 
 
 def evaluate(
@@ -34,67 +31,88 @@ def evaluate(
     quick: bool = False,
     seed: int = 0,
     dataset: str | Path | None = None,
+    scenes: bool = False,
+    trained_on: TrainingData | None = None,
     prompts: Sequence[str] = (),
     name: str = "model",
 ) -> dict[str, Any]:
     """Write both files to `out` and return the content of metrics.json.
 
-    `dataset` is a folder to report bpd on too, and `prompts` are added to the report's grids.
+    The model is measured on `dataset`, or else on what it was `trained_on`, or else on generated
+    scenes. `scenes` adds those to other data, and `prompts` are added to the report's samples.
     """
-    out, canvas = Path(out), model.config.canvas
-    sizes = QUICK[model.config.kind] if quick else FULL
+    out, sizes = Path(out), quick_sizes(model) if quick else FULL
     if seed < 0:
         raise SprigError(f"the seed must not be negative, and {seed} is")
-    possible_tiers(canvas)  # refuses a canvas that holds no scene
-    examples = read_examples(Path(dataset), canvas, sizes.scored) if dataset else {}
-    _prepare_folder(out)
+    _check_folder(out)
+    suites = _choose_suites(model.config.canvas, dataset, scenes, trained_on)
 
-    announce("Measuring the model")
-    measured = measure_model(model, sizes, seed)
-    controls = measure_controls(model, sizes, seed)
-    metrics = {
+    findings = [suite.run(model, sizes, seed) for suite in suites]
+    metrics: dict[str, Any] = {
         "format": FORMAT,
         "version": VERSION,
         "model": {"name": name, "config": model.config.to_dict()},
         "quick": quick,
         "seed": seed,
         "sizes": asdict(sizes),
-        **verdicts(measured.scores),
-        "controls": {
-            control: {"description": CONTROLS[control], **verdicts(scores, measured_only=True)}
-            for control, scores in controls.items()
-        },
+        "measured_on": [found.measured_on for found in findings],
+        "gates": {},
+        "strict": {},
+        "controls": {},
     }
-    failures = failure_galleries(measured)
-    if examples:
-        announce("Scoring the dataset")
-        rows, galleries = score_examples(model, examples)
-        metrics["dataset"] = {"path": str(dataset), "bpd": rows}
-        failures += galleries
+    for found in findings:
+        metrics |= found.metrics
 
     announce("Drawing the report")
-    groups = {"your prompts": prompts, **PROMPT_GROUPS}
+    asked = prompt_galleries(model, {"your prompts": prompts}, seed) if prompts else []
     sections = {
-        "Unselected samples": prompt_galleries(model, groups, seed),
-        "Parses": parse_galleries(measured),
-        "Worst failures": failures,
+        "Unselected samples": asked + [shown for found in findings for shown in found.samples],
+        "Parses": [shown for found in findings for shown in found.parses],
+        "Worst cases": [shown for found in findings for shown in found.worst if shown.figures],
     }
     # JSON has no NaN or infinity, which a broken model's scores can be.
     metrics = json.loads(json.dumps(metrics), parse_constant=lambda _: None)
-    with atomic_file(out / METRICS) as numbers, atomic_file(out / REPORT) as page:
+    html = render_report(metrics, sections)
+    _check_folder(out)
+    with atomic_file(out / METRICS) as numbers:
         numbers.write_text(json.dumps(metrics, indent=2) + "\n", encoding="utf-8")
-        page.write_text(render_report(metrics, sections), encoding="utf-8", errors="replace")
+        sync(numbers)  # so that a full disk shows before either file is replaced
+        with atomic_file(out / REPORT) as page:
+            page.write_text(html, encoding="utf-8", errors="replace")
     return metrics
 
 
-def _prepare_folder(out: Path) -> None:
-    """Fail now and not after the work. A v0.1 release has a metrics.json of its own to keep."""
+def _choose_suites(
+    canvas: Canvas, dataset: str | Path | None, scenes: bool, trained_on: TrainingData | None
+) -> list[Suite]:
+    suites: list[Suite] = []
+    note = ""
+    if dataset is None and trained_on is None:
+        note = "The model's files do not say what it was trained on; --dataset names its own data"
+    elif dataset is None and trained_on and trained_on.path:
+        if scenes and not trained_on.folders():
+            note = f"The model's own data, {trained_on.path}, is no longer there"
+        else:
+            dataset = trained_on.folder()
+    if dataset is not None:
+        suites.append(on_dataset := DatasetSuite(dataset, canvas, trained_on))
+        if not (scenes or on_dataset.holds_scenes):
+            return suites
+    from sprig.eval.scenes.suite import SceneSuite
+
+    return [*suites, SceneSuite(canvas, note)]
+
+
+def _check_folder(out: Path) -> None:
+    """Refuse before the work. A v0.1 release, for one, has a metrics.json of its own to keep."""
     if out.exists() and not out.is_dir():
         raise SprigError(f"{out} is a file, and the output is a folder")
-    for file in (out / METRICS, out / REPORT):
-        if file.exists():
+    for name, signature in _SIGNATURES.items():
+        if (file := out / name).exists():
             with file.open("rb") as handle:
-                if f'"{FORMAT}"'.encode() not in handle.read(256):
+                if signature.encode() not in b"".join(handle.read(256).split()):
                     raise SprigError(f"{file} is not from `sprig eval`; choose another --out")
-    out.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=out).close()
+    trial = hidden_path(out)
+    with errors_named(out, trial):
+        trial.touch()
+        trial.unlink()

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
@@ -24,7 +23,12 @@ def evaluate_model(
     out: Annotated[Path, typer.Option(help="Folder for metrics.json and report.html.")],
     model: Model = None,
     quick: Annotated[bool, typer.Option("--quick", help="Few cases: about a minute.")] = False,
-    dataset: Annotated[Path | None, typer.Option(help="Also report bpd on this dataset.")] = None,
+    dataset: Annotated[
+        Path | None, typer.Option(help="Measure on this dataset.", show_default="a run's own data")
+    ] = None,
+    scenes: Annotated[
+        bool, typer.Option("--scenes", help="Add the gates on generated scenes to other data.")
+    ] = False,
     prompt: Annotated[
         list[str] | None, typer.Option(help="Add a prompt to the report's grids. May repeat.")
     ] = None,
@@ -32,7 +36,8 @@ def evaluate_model(
     device: Device = "cpu",
     as_json: Annotated[bool, typer.Option("--json", help="Print metrics.json.")] = False,
 ) -> None:
-    """Measure a model against the published gates, strict gates and controls."""
+    """Measure a model on its own data, beside codecs and controls."""
+    from sprig.eval.origin import training_data
     from sprig.eval.progress import showing_progress
     from sprig.eval.suite import METRICS, REPORT, evaluate
     from sprig.model.load import load_sprig
@@ -44,7 +49,15 @@ def evaluate_model(
     name = str(model or "the shipped model")
     with showing_progress():
         metrics = evaluate(
-            loaded, out, quick=quick, seed=seed, dataset=dataset, prompts=prompt or (), name=name
+            loaded,
+            out,
+            quick=quick,
+            seed=seed,
+            dataset=dataset,
+            scenes=scenes,
+            trained_on=training_data(model),
+            prompts=prompt or (),
+            name=name,
         )
     if as_json:
         say(json.dumps(metrics))
@@ -54,19 +67,41 @@ def evaluate_model(
 
 
 def _print_tables(metrics: Mapping[str, Any]) -> None:
-    from sprig.eval.report import format_number
+    from sprig.eval.progress import PipeSafeConsole
+    from sprig.eval.report import format_interval, format_number
+
+    def start(name: str, entry: Mapping[str, Any]) -> list[str]:
+        return [name, format_number(entry["value"]), format_interval(entry["interval"])]
+
+    def show(table: Table, entries: Mapping[str, Any]) -> None:
+        PipeSafeConsole(width=100).print(table)  # a narrower one would cut the names
+        reasons = {name: entry["reason"] for name, entry in entries.items() if "reason" in entry}
+        for reason in dict.fromkeys(reasons.values()):
+            say(f" {', '.join(name for name in reasons if reasons[name] == reason)}: {reason}")
+        say("")
 
     for part in ("gates", "strict"):
-        table = Table(part, "value", "95% interval", "threshold", "status", box=None)
-        for name, gate in metrics[part].items():
-            table.add_row(
-                name,
-                format_number(gate["value"]),
-                " to ".join(map(format_number, gate["interval"] or [None])),
-                format_number(gate["threshold"]),
-                Text(gate["status"], _STYLES[gate["status"]]),
+        if gates := metrics[part]:
+            table = Table(part, "value", "95% interval", "threshold", "status", box=None)
+            for name, gate in gates.items():
+                status = Text(gate["status"], _STYLES[gate["status"]])
+                table.add_row(*start(name, gate), format_number(gate["threshold"]), status)
+            show(table, gates)
+    dataset = metrics.get("dataset", {})
+    if "metrics" in dataset:
+        controls = {name: control["metrics"] for name, control in dataset["controls"].items()}
+        titles = (name.replace("_", " ") for name in controls)
+        table = Table("dataset", "value", "95% interval", *titles, box=None)
+        for name, entry in dataset["metrics"].items():
+            others = (
+                format_number(c[name]["value"]) if name in c else "" for c in controls.values()
             )
-        Console().print(table, "")
-    for name, row in metrics.get("dataset", {}).get("bpd", {}).items():
-        ours, webp = format_number(row["value"]), format_number(row["webp"])
-        say(f"dataset {name}: {ours} bpd on {row['n']} images (lossless WebP {webp})")
+            table.add_row(*start(name, entry), *others)
+        show(table, dataset["metrics"])
+    for name, row in dataset.get("bpd", {}).items():
+        ours, webp, png = (format_number(row[key]) for key in ("value", "webp", "png"))
+        others = f"lossless WebP {webp}, PNG {png}, uniform pixels {row['uniform']:g}"
+        seen = "; training images" if row["held_out"] is False else ""
+        say(f"dataset {name}: {ours} bpd on {row['n']} images ({others}){seen}")
+    for data in metrics["measured_on"]:
+        say(f"Measured on {data}.")

@@ -1,4 +1,4 @@
-"""Takes every measurement of one model."""
+"""Takes every measurement of one model on generated scenes."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -6,25 +6,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sprig.data.scenes import Scene
-from sprig.eval.batches import Canvas
+from sprig.eval.batches import Canvas, parse_images, unzip
 from sprig.eval.health import health_scores
 from sprig.eval.likelihood import captioned_bpd, codec_bpd
 from sprig.eval.progress import announce
+from sprig.eval.protocol import Sizes
+from sprig.eval.ranking import Contest, wins
 from sprig.eval.scenes import first_scenes
-from sprig.eval.scenes.parses import parse_scenes, parse_scores
+from sprig.eval.scenes.parses import parse_scores
 from sprig.eval.scenes.published.baseline import baseline_bpd
 from sprig.eval.scenes.published.classifier import load_classifier
 from sprig.eval.scenes.published.control import control_scores
-from sprig.eval.scenes.ranking import (
-    Contest,
-    near_miss_contests,
-    other_scene_contests,
-    scene_bpd,
-    wins,
-)
+from sprig.eval.scenes.ranking import near_miss_contests, other_scene_contests
 from sprig.eval.scenes.strict import CategoryResult, Painter, judge_categories, model_painter
 from sprig.eval.score import Floats, Scores, mean, share
-from sprig.eval.sizes import Sizes
 from sprig.grammar.tree import ParseNode
 
 if TYPE_CHECKING:
@@ -39,7 +34,8 @@ class Measurement:
 
     scores: Scores
     samples: dict[str, CategoryResult]
-    scored: list[tuple[Scene, float]]
+    scored: list[Scene]
+    bpd: Floats
     parsed: list[tuple[Scene, ParseNode]]
     contests: list[Contest]
 
@@ -51,9 +47,10 @@ def measure_model(model: "SprigModel", sizes: Sizes, seed: int) -> Measurement:
 
     announce("  likelihoods")
     scored = first_scenes("test", sizes.scored, canvas)
-    bpd = scene_bpd(model, scored)
+    bpd = captioned_bpd(model, *unzip(scored))
     blind = captioned_bpd(model, [s.image for s in scored], [""] * len(scored), "with no caption")
     scores["caption_gain"] = mean(blind - bpd)
+    scores["bpd_all_tiers"] = mean(bpd)
     scores |= _bpd_scores(scored, bpd, sizes.baseline_steps)
 
     announce("  caption ranks")
@@ -63,14 +60,14 @@ def measure_model(model: "SprigModel", sizes: Sizes, seed: int) -> Measurement:
 
     announce("  parses and grammar health")
     parsed = first_scenes("parse_eval", sizes.parsed, canvas)
-    trees = parse_scenes(model, parsed)
+    trees = parse_images(model, *unzip(parsed))
     scores |= parse_scores(parsed, trees)
-    used = first_scenes("test", sizes.usage, canvas)
-    scores |= health_scores(model, [s.image for s in used], [s.caption for s in used])
+    scores |= health_scores(model, *unzip(first_scenes("test", sizes.usage, canvas)))
     return Measurement(
         scores,
         samples,
-        list(zip(scored, bpd.tolist(), strict=True)),
+        scored,
+        bpd,
         list(zip(parsed, trees, strict=True)),
         contests,
     )
@@ -82,8 +79,8 @@ def measure_painter(
     """Every metric that looks only at pictures drawn for prompts."""
     results = judge_categories(paint, sizes.prompts, seed, canvas)
     scores = {name: share([not t.fault for t in result.trials]) for name, result in results.items()}
-    probe = load_classifier(sizes.probe_steps)
-    return scores | control_scores(paint, probe, sizes.card_samples, seed, canvas), results
+    classifier = load_classifier(sizes.classifier_steps)
+    return scores | control_scores(paint, classifier, sizes.pair_samples, seed, canvas), results
 
 
 def _bpd_scores(scenes: list[Scene], bpd: Floats, baseline_steps: int) -> Scores:

@@ -1,7 +1,7 @@
 """How close a parse is to a scene's true tree."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,12 +11,9 @@ from sklearn.metrics import adjusted_rand_score
 from sprig.data.scenes import Scene
 from sprig.data.scenes.layout import halves
 from sprig.data.scenes.vocab import CELL, Record
-from sprig.eval.batches import Images, parse_images
+from sprig.eval.batches import Images
 from sprig.eval.score import UNIT, Scores, mean, share
 from sprig.grammar.tree import ParseNode, Rect
-
-if TYPE_CHECKING:
-    from sprig.model.sprig import SprigModel
 
 BAND = 2
 CONTRAST = 20
@@ -31,10 +28,6 @@ class Cut(NamedTuple):
     at: int
     start: int
     stop: int
-
-
-def parse_scenes(model: "SprigModel", scenes: Sequence[Scene]) -> list[ParseNode]:
-    return parse_images(model, [s.image for s in scenes], [s.caption for s in scenes])
 
 
 def true_tree(scene: Scene) -> ParseNode:

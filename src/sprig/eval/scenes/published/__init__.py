@@ -1,1 +1,1 @@
-"""The model card's own checks, kept as loose as they were so that the figures compare."""
+"""The checks published with v0.1, kept as loose as they were so that the figures compare."""

@@ -1,6 +1,7 @@
 """The no-grammar baseline: one free mixture of logistics per pixel position, and no caption."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ from einops import rearrange
 from torch import Tensor
 
 from sprig.eval.batches import Canvas, Images
-from sprig.eval.cache import cache_path, cached_tensors
+from sprig.eval.cache import cached_tensors
 from sprig.eval.likelihood import to_bpd
 from sprig.eval.progress import track
 from sprig.eval.scenes import first_scenes
@@ -25,10 +26,15 @@ def baseline_bpd(images: Sequence[Images], steps: int) -> Floats:
     """bpd [B] of each image [H, W, 3] under the baseline fitted for `steps` steps."""
     height, width, _ = images[0].shape
     canvas = height, width
-    path = cache_path("baseline", [canvas, steps], ["eval/scenes/published/baseline.py"])
-    channels = cached_tensors(path, lambda: {"channels": _fit(canvas, steps)})["channels"]
+    channels = _fitted(canvas, steps)
     log_p = [_log_probs(part, channels).sum(1) for part in _planes(images).split(BATCH)]
     return to_bpd(torch.cat(log_p), canvas).numpy()
+
+
+@cache
+def _fitted(canvas: Canvas, steps: int) -> Tensor:
+    kept = cached_tensors("baseline", [canvas, steps], lambda: {"channels": _fit(canvas, steps)})
+    return kept["channels"]
 
 
 def _planes(images: Sequence[Images]) -> Tensor:

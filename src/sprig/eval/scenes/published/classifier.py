@@ -1,5 +1,6 @@
 """A small CNN that names the shape and colour of a single object, held-out pairs included."""
 
+from functools import cache
 from random import Random
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 
 from sprig.data.scenes.vocab import CELL, COLORS, SHAPES
 from sprig.eval.batches import Images
-from sprig.eval.cache import cache_path, cached_tensors
+from sprig.eval.cache import cached_tensors
 from sprig.eval.progress import track
 from sprig.eval.scenes import fresh_scene
 
@@ -48,35 +49,37 @@ class ObjectClassifier(nn.Module):
         ]
 
 
+@cache
 def load_classifier(steps: int) -> ObjectClassifier:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        probe = ObjectClassifier()
-        path = cache_path("probe", steps, ["eval/scenes/published/classifier.py"])
-        probe.load_state_dict(cached_tensors(path, lambda: _train(probe, steps)))
-    return probe.eval()
+        classifier = ObjectClassifier()
+        classifier.load_state_dict(
+            cached_tensors("classifier", steps, lambda: _train(classifier, steps))
+        )
+    return classifier.eval()
 
 
 @torch.enable_grad()
-def _train(probe: ObjectClassifier, steps: int) -> dict[str, Tensor]:
+def _train(classifier: ObjectClassifier, steps: int) -> dict[str, Tensor]:
     crops, labels = _training_set(min(SCENES, steps * BATCH))
-    optimiser = torch.optim.AdamW(probe.parameters())
+    optimiser = torch.optim.AdamW(classifier.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, steps)
-    for _ in track(range(steps), "training the probe"):
+    for _ in track(range(steps), "training the classifier"):
         rows = torch.randint(len(crops), (BATCH,))
-        shapes, colors = probe(crops[rows])
+        shapes, colors = classifier(crops[rows])
         loss = F.cross_entropy(shapes, labels[rows, 0]) + F.cross_entropy(colors, labels[rows, 1])
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()
         schedule.step()
-    return {name: tensor.contiguous() for name, tensor in probe.state_dict().items()}
+    return {name: tensor.contiguous() for name, tensor in classifier.state_dict().items()}
 
 
 def _training_set(n: int) -> tuple[Tensor, Tensor]:
     """Crops u8 [n, CROP, CROP, 3] around one object each, and their (shape, colour) [n, 2]."""
-    rng, crops, labels = Random("probe"), [], []
-    for _ in track(range(n), "drawing the probe's scenes"):
+    rng, crops, labels = Random("classifier"), [], []
+    for _ in track(range(n), "drawing the classifier's scenes"):
         scene = fresh_scene(rng, 0, (64, 64), held_out=True)
         (obj,) = scene.objects
         x, y = (min(max(at - rng.randint(0, CROP - CELL), 0), 64 - CROP) for at in obj["cell"][:2])

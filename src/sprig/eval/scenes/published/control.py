@@ -84,13 +84,13 @@ RELATED = [
 
 
 def control_scores(
-    paint: Painter, probe: ObjectClassifier, n: int, seed: int, canvas: Canvas
+    paint: Painter, classifier: ObjectClassifier, n: int, seed: int, canvas: Canvas
 ) -> Scores:
-    """The card's sample metrics, from `n` pictures per prompt."""
+    """The published sample metrics, from `n` pictures per prompt."""
     # A canvas under two cells on a side has no room for one of the relations.
     related = RELATED if min(canvas) >= 2 * CELL else []
     requests = [*NEW_COLORS, NEW_SHAPE, SMALL, LARGE, *UNSEEN, *related]
-    rng = Random(f"card {seed}")
+    rng = Random(f"minimal pairs {seed}")
     images = paint([_example(rng, ask, canvas) for ask in requests for _ in range(n)], seed)
     rows = np.split(images, len(requests))
     drawn = {ask.caption: row for ask, row in zip(requests, rows, strict=True)}
@@ -98,7 +98,7 @@ def control_scores(
     small, large = ([_largest_area(image) for image in drawn[r.caption]] for r in (SMALL, LARGE))
     size_binds = bool(np.median(large) > np.median(small))
     pairs = {r.caption: [_has_color(image, r) for image in drawn[r.caption]] for r in NEW_COLORS}
-    named = probe.name(drawn[NEW_SHAPE.caption])
+    named = classifier.name(drawn[NEW_SHAPE.caption])
     pairs[NEW_SHAPE.caption] = [name["shape"] == NEW_SHAPE.objects[0]["shape"] for name in named]
     pairs[LARGE.caption] = [size_binds] * n
     scores = {
@@ -108,7 +108,7 @@ def control_scores(
         ),
         "size_attribute": Score(float(size_binds), None, n),
         "held_out_combinations": share(
-            [[name == r.objects[0] for name in probe.name(drawn[r.caption])] for r in UNSEEN]
+            [[name == r.objects[0] for name in classifier.name(drawn[r.caption])] for r in UNSEEN]
         ),
     }
     if related:
