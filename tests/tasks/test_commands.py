@@ -9,7 +9,9 @@ import pytest
 from PIL import Image
 
 from sprig import sample
+from sprig.cli import pictures
 from sprig.grammar.tree_json import read_tree, tree_to_dict
+from sprig.tasks import captions
 from sprig.tasks.parsing import parse
 from sprig.tasks.scoring import score
 from tests.tasks.helpers import blocks, contents, hole, layout, pixels, save
@@ -150,6 +152,70 @@ def test_pictures_can_bring_their_own_captions(sprig):
     assert "cut at 12 tokens" in done.err
     alone = sprig("parse", "in/a.png", "--own-captions", "--json")
     assert (alone.code, alone.records[0]["caption"]) == (0, "red, round")
+
+
+def test_notes_and_the_reading_of_captions_do_not_grow_with_the_pictures(sprig, monkeypatch):
+    files = [f"{'ab'[index % 2]}/{index}.png" for index in range(6)]
+    for index, file in enumerate(files):
+        save(blocks(size=(80, 120)), file)
+        if index < 4:
+            Path(file).with_suffix(".txt").write_text("word " * 20 + str(index))
+    save(hole((0, 0, 9, 9)), "mask.png")
+    read, folders = pictures.read_captions, []
+    monkeypatch.setattr(pictures, "read_captions", lambda path: folders.append(path) or read(path))
+    done = sprig("inpaint", *files, "--own-captions", "--mask", "mask.png")
+    assert (done.code, len(folders)) == (0, 2)
+    for note in ("6 pictures were resized", "2 pictures have no", "each of 4 captions is cut"):
+        assert note in done.err
+    assert done.err.count("\n") == 5  # those, the first cut caption, and the widened masks
+
+
+def test_a_datasets_split_gives_what_its_pictures_give(sprig, model, exported, monkeypatch):
+    for index, split in enumerate(["train", "val", "val"]):
+        save(blocks(index), f"in/{split}/{index}.png")
+        Path(f"in/{split}/{index}.txt").write_text(f"picture {index}")
+    assert sprig("data", "import", "in", "--out", "ds").code == 0
+    files = sprig("score", "in/val", "--own-captions", "--json").records
+    tree = tree_to_dict(parse(model, "in/train/0.png", "picture 0").tree)
+    (other,) = sprig("score", "ds", "--split", "train", "--caption", "x", "--json").records
+    assert other["bpd"] == pytest.approx(score(model, "in/train/0.png", "x"))
+    for command, message in [
+        ("score ds --split test", "takes train, val"),
+        ("score ds/val", "is one split"),
+        ("score in --split val", "is for a dataset"),
+        ("score ds --out ds/val/meta.jsonl", "is an input"),
+    ]:
+        assert message in sprig(*command.split()).err
+
+    monkeypatch.delattr(captions, "get_encoder")  # the stored embeddings serve
+    rows = sprig("score", "ds", "--json").records
+    assert [(r["split"], r["index"], r["file"]) for r in rows] == [
+        *(("val", 0, "val/1.png"), ("val", 1, "val/2.png"))
+    ]
+    assert [r["bpd"] for r in rows] == pytest.approx([r["bpd"] for r in files])
+    (row,) = sprig("parse", "ds", "--split", "train", "--out", "out", "--json").records
+    assert (row["tree"], Path(row["tree_file"])) == (tree, Path("out/train-000000.tree.json"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sample HUGE",
+        "sample --prompt-file huge.txt",
+        "sample --prompt-file line.txt",
+        "score a.png --caption HUGE",
+        "parse a.png --caption HUGE",
+        "inpaint a.png --mask a.png --caption HUGE",
+        "edit a.png --to HUGE",
+    ],
+)
+def test_a_huge_prompt_is_refused_before_the_model_is_opened(sprig, command):
+    save(blocks(), "a.png")
+    huge = "word " * 2_000_000
+    Path("huge.txt").write_text("a ring\n" * 1_500_000)
+    Path("line.txt").write_text(huge[:200_000])
+    done = sprig(*[huge if word == "HUGE" else word for word in command.split()], model="missing")
+    assert done.code == 1 and "limit of" in done.err and len(done.err) < 200
 
 
 def test_inpaint_pairs_each_picture_with_its_mask(sprig, exported, model):

@@ -32,6 +32,11 @@ def test_a_file_saved_again_on_windows_reads_the_same(tmp_path, encoding):
     assert read_tree(tmp_path / "t.json") == read_tree(KEPT)
 
 
+def test_whole_numbers_may_have_a_point(tmp_path):
+    (tmp_path / "t.json").write_text(json.dumps(json.loads(KEPT.read_text(), parse_int=float)))
+    assert read_tree(tmp_path / "t.json").to_json() == read_tree(KEPT).to_json()
+
+
 def nested(depth):
     node = '{"rect": [0, 0, 8, 8], "symbol": 0, "children": ['
     return KEPT.read_text().split('"tree":')[0] + f'"tree": {node * depth}{"]}" * depth}}}'

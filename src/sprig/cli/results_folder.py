@@ -8,6 +8,7 @@ is the user's.
 import hashlib
 import json
 import os
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -152,7 +153,7 @@ class ResultsFolder:
             )
 
         for result in results:
-            stem = os.fsencode(result.stem)[:MAX_STEM_BYTES].decode(errors="ignore") or "image"
+            stem = _storable(result.stem)
             for choice in stems.setdefault((stem, *result.files), numbered(stem)):
                 wanted = {file: choice + ending for ending, file in result.files.items()}
                 if all(is_free(name, file) for file, name in wanted.items()):
@@ -175,6 +176,12 @@ def numbered(stem: str) -> Iterator[str]:
 
 def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
+
+
+def _storable(stem: str) -> str:
+    """Short enough for a file's name, and without the signs that this locale lacks."""
+    encoding = sys.getfilesystemencoding()
+    return stem.encode(encoding, "ignore")[:MAX_STEM_BYTES].decode(encoding, "ignore") or "image"
 
 
 def _digest(path: Path) -> str:

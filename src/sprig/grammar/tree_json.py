@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from sprig.errors import SprigError
 from sprig.grammar.tree import ParseNode
@@ -18,7 +18,13 @@ MAX_BYTES = 2**22
 # The JSON parser or pydantic may be the first to give up, depending on Python and its stack.
 _TOO_DEEP = "is nested too deeply to be a tree"
 
-Count = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
+
+def _whole(value: object) -> object:
+    """JSON has one kind of number, and some programs write 16 as 16.0."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Count = Annotated[int, Field(strict=True, ge=0, lt=2**31), BeforeValidator(_whole)]
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,9 @@ def _read_document(path: Path) -> dict[str, Any]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise SprigError(f"{path} is not a SPRIG tree file")
     if (version := document.get("version")) != VERSION:
-        raise SprigError(f"{path} has format version {version!r:.20}; this SPRIG reads {VERSION}")
+        raise SprigError(
+            f"{path} has format version {version!r:.20}; it must be the number {VERSION}"
+        )
     return document
 
 
