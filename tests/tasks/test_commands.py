@@ -144,12 +144,12 @@ def test_bad_files_are_named_and_the_rest_handled(sprig, command):
 def test_pictures_can_bring_their_own_captions(sprig):
     for name in "abc":
         save(blocks(), f"in/{name}.png")
-    Path("in/metadata.csv").write_text('file_name,text\na.png,"red, round"\n')
+    Path("in/metadata.csv").write_text('file_name,text\na.png,"red, round"\ncc.png,typo\n')
     Path("in/b.txt").write_text("word " * 20)
     done = sprig("score", "in", "--own-captions", "--json")
     assert [r["caption"][:10] for r in done.records] == ["red, round", "word word ", ""]
     assert done.code == 0
-    assert "cut at 12 tokens" in done.err
+    assert "cut at 12 tokens" in done.err and "line 3 (cc.png)" in done.err
     alone = sprig("parse", "in/a.png", "--own-captions", "--json")
     assert (alone.code, alone.records[0]["caption"]) == (0, "red, round")
 

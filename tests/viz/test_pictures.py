@@ -4,8 +4,8 @@ import torch
 
 from sprig.errors import SprigError
 from sprig.grammar.tree import ParseNode
+from sprig.tasks.panels import bits_panels
 from sprig.viz.grid import GAP, image_grid
-from sprig.viz.heatmap import heat_map
 from sprig.viz.overlay import parse_overlay
 
 
@@ -41,9 +41,10 @@ def test_overlay_marks_the_cut_and_nothing_else():
 
 
 def test_heat_map_brightens_with_the_value():
-    values = torch.tensor([[-torch.inf, 1, 2, 3, 5, torch.inf]])
-    brightness = np.asarray(heat_map(values).convert("L"))[0].astype(int)
-    assert np.sign(np.diff(brightness)).tolist() == [0, 1, 1, 1, 0]
+    bits = np.array([[0.0, 0, 1, 2, 3, 5]])
+    (panel,) = bits_panels(np.zeros((1, 6, 3), np.uint8), bits, 1).values()
+    brightness = np.asarray(panel.convert("L"))[0].astype(int)
+    assert np.sign(np.diff(brightness)).tolist() == [0, 1, 1, 1, 1]
 
 
 def test_an_accented_letter_is_drawn_as_its_plain_one():

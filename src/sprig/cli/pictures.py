@@ -62,11 +62,11 @@ class Pictures:
             raise SprigError("--split is for a dataset, which `sprig data import` makes")
         self.failures = 0
         self.position = 0  # of the latest picture among all that were listed, the bad ones too
-        self._own = own_captions
+        self._own, self._notes = own_captions, _Notes()
         self._sources: list[_Files | _Rows] = []
         others = [path.resolve() for path in (out, *masks) if path and path.is_dir()]
         results = ResultsFolder(out).written_by(command) if out and out.is_dir() else set()
-        tables = _Tables() if own_captions else None
+        tables = _Tables(self._notes) if own_captions else None
         for argument in arguments:
             with self.carrying_on():
                 self._sources.append(
@@ -91,7 +91,6 @@ class Pictures:
 
     def read(self, model: SprigModel) -> Iterator[Picture]:
         """One at a time. The notes come at the end, one of each kind."""
-        counts, first = Counter[str](), dict[str, str]()
         reads = (read for source in self._sources for read in source.reads())
         for self.position, read in enumerate(reads):
             picture = None
@@ -99,17 +98,15 @@ class Pictures:
                 picture = read(model)
             if picture is None:
                 continue
-            if note := picture.loaded.note:
-                kind = "were resized" if picture.loaded.resized else "have an unusable profile"
-                counts[kind] += 1
-                first.setdefault(kind, f"{picture.path} was {note}, and is read as that")
+            about = f"{picture.path} was {picture.loaded.note}"
+            if picture.loaded.resized:
+                self._notes.add("pictures were resized", f"{about}; the results are for that")
+            if picture.loaded.unusable_profile:
+                self._notes.add("pictures have an unusable colour profile", about)
             if self._own and not any(picture.captions):
-                counts["have no caption"] += 1
-                first.setdefault("have no caption", f"{picture.path} has the empty caption")
+                self._notes.add("pictures have no caption", f"{picture.path} has the empty caption")
             yield picture
-        for kind, count in counts.items():
-            summary = f"{count:,} pictures {kind}; for one, " if count > 1 else ""
-            say(f"note: {summary}{first[kind]}", err=True)
+        self._notes.say()
 
     @contextmanager
     def carrying_on(self, path: Path | None = None) -> Iterator[None]:
@@ -120,10 +117,27 @@ class Pictures:
             say(f"error: {path}: {error}" if path else f"error: {error}", err=True)
 
 
+class _Notes:
+    """How many there are of each kind, and the first."""
+
+    def __init__(self) -> None:
+        self._counts, self._first = Counter[str](), dict[str, str]()
+
+    def add(self, kind: str, note: str) -> None:
+        self._counts[kind] += 1
+        self._first.setdefault(kind, note)
+
+    def say(self) -> None:
+        for kind, count in self._counts.items():
+            summary = f"{count:,} {kind}; for one, " if count > 1 else ""
+            say(f"note: {summary}{self._first[kind]}", err=True)
+
+
 class _Tables:
     """Each folder's captions, or what is wrong with them, found once."""
 
-    def __init__(self) -> None:
+    def __init__(self, notes: _Notes) -> None:
+        self._notes = notes
         self._found: dict[Path, Captioned | str] = {}
 
     def captions(self, path: Path, folder: Path) -> Sequence[str]:
@@ -131,7 +145,11 @@ class _Tables:
             try:
                 self._found[folder] = captioned = read_captions(folder)
                 for note in captioned.notes:
-                    say(f"note: {note}", err=True)
+                    self._notes.add("groups of files were not read as captions", note)
+                faults = set(captioned.faults.values())  # said when their pictures are read
+                for problem in captioned.problems:
+                    if problem not in faults:
+                        self._notes.add("entries of tables were passed over", problem)
             except SprigError as error:
                 self._found[folder] = str(error)
         if isinstance(found := self._found[folder], str):

@@ -1,4 +1,4 @@
-"""What the demo's buttons do. Each takes what is on the desk, and gives what to show next."""
+"""What the demo's buttons do. Each takes the visitor's state, and gives what to show next."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ SIDE = 320
 
 
 @dataclass(frozen=True)
-class Desk:
+class State:
     """One visitor's picture, and what the page says about it."""
 
     parsed: ParsedImage
@@ -43,56 +43,56 @@ class Desk:
         return picture
 
 
-def sample(model: SprigModel, caption: str, seed: int) -> Desk:
-    return Desk(sample_many(model, caption, seed=seed)[0], f"Sampled with seed {seed}.")
+def sample(model: SprigModel, caption: str, seed: int) -> State:
+    return State(sample_many(model, caption, seed=seed)[0], f"Sampled with seed {seed}.")
 
 
-def upload(model: SprigModel, path: str, caption: str) -> Desk:
+def upload(model: SprigModel, path: str, caption: str) -> State:
     try:
         loaded = load_image(path, model.config.canvas)
     except SprigError as error:
         raise SprigError(str(error).replace(path, Path(path).name)) from error
-    desk = _parsed(model, Image.fromarray(loaded.pixels), caption)
+    state = _parsed(model, Image.fromarray(loaded.pixels), caption)
     note = f" {Path(path).name} was {loaded.note}; the results are for that." if loaded.note else ""
-    return replace(desk, message=desk.message + note)
+    return replace(state, message=state.message + note)
 
 
-def parse(model: SprigModel, desk: Desk | None, caption: str) -> Desk:
-    return _parsed(model, _needed(desk).parsed.image, caption)
+def parse(model: SprigModel, state: State | None, caption: str) -> State:
+    return _parsed(model, _needed(state).parsed.image, caption)
 
 
-def choose_leaf(desk: Desk | None, x: int, y: int) -> Desk:
+def choose_leaf(state: State | None, x: int, y: int) -> State:
     """(x, y) is a point of the enlarged picture."""
-    desk = _needed(desk)
-    rect = editing.region_rect(desk.parsed.tree, (x // desk.scale, y // desk.scale))
+    state = _needed(state)
+    rect = editing.region_rect(state.parsed.tree, (x // state.scale, y // state.scale))
     region = ",".join(map(str, rect))
-    return replace(desk, region=region, message=f"Chose the leaf {region}.")
+    return replace(state, region=region, message=f"Chose the leaf {region}.")
 
 
-def redraw(model: SprigModel, desk: Desk | None, region: str, caption: str, seed: int) -> Desk:
-    parsed = _needed(desk).parsed
+def redraw(model: SprigModel, state: State | None, region: str, caption: str, seed: int) -> State:
+    parsed = _needed(state).parsed
     if not region.strip():
         raise SprigError("click a leaf of the picture, or type a region as x0,y0,x1,y1")
     rect = editing.region_rect(parsed.tree, editing.read_region(region))
     region = ",".join(map(str, rect))
     redrawn = editing.redraw(model, parsed, rect, caption, seed=seed)[0]
-    return Desk(redrawn, f"Redrew {region} with seed {seed}.", region=region)
+    return State(redrawn, f"Redrew {region} with seed {seed}.", region=region)
 
 
-def recaption(model: SprigModel, desk: Desk | None, caption: str, seed: int) -> Desk:
-    redrawn = editing.recaption(model, _needed(desk).parsed, caption, seed=seed)[0]
-    return Desk(redrawn, f"Kept the layout, and drew new texels with seed {seed}.")
+def recaption(model: SprigModel, state: State | None, caption: str, seed: int) -> State:
+    redrawn = editing.recaption(model, _needed(state).parsed, caption, seed=seed)[0]
+    return State(redrawn, f"Kept the layout, and drew new texels with seed {seed}.")
 
 
-def _parsed(model: SprigModel, image: Image.Image, caption: str) -> Desk:
+def _parsed(model: SprigModel, image: Image.Image, caption: str) -> State:
     given = model, image, caption
     bits = scoring.bits_map(*given)
-    desk = Desk(parsing.parse(*given), f'Parsed under "{caption}": {bits.mean():.4f} bpd.')
-    maps = posterior_panels(image, parsing.posterior(*given), desk.scale)
-    return replace(desk, maps=maps | bits_panels(image, bits, desk.scale))
+    state = State(parsing.parse(*given), f'Parsed under "{caption}": {bits.mean():.4f} bpd.')
+    maps = posterior_panels(image, parsing.posterior(*given), state.scale)
+    return replace(state, maps=maps | bits_panels(image, bits, state.scale))
 
 
-def _needed(desk: Desk | None) -> Desk:
-    if desk is None:
+def _needed(state: State | None) -> State:
+    if state is None:
         raise SprigError("sample or upload a picture first")
-    return desk
+    return state

@@ -8,7 +8,7 @@ from typing import Any
 import gradio as gr
 
 from sprig.demo import actions
-from sprig.demo.actions import Desk
+from sprig.demo.actions import State
 from sprig.errors import InputChanged, SprigError
 from sprig.model.sprig import SprigModel
 from sprig.viz.grid import image_grid
@@ -42,7 +42,7 @@ def serve(model: SprigModel, port: int | None = None) -> gr.Blocks:
 def build_page(model: SprigModel) -> gr.Blocks:
     expiry = KEEP_FILES_SECONDS, KEEP_FILES_SECONDS
     with gr.Blocks(title="SPRIG", analytics_enabled=False, delete_cache=expiry) as page:
-        desk = gr.State(None)
+        state = gr.State(None)
         gr.Markdown(
             "# SPRIG\nSample or upload a picture. To edit it, click a leaf, "
             "change the caption or the seed, and redraw."
@@ -67,9 +67,9 @@ def build_page(model: SprigModel) -> gr.Blocks:
                 label="Tree", lines=15, max_lines=15, autoscroll=False, elem_id="tree"
             )
         maps = _picture("Posterior, and where the bits go", "maps")
-        shown = [desk, message, picture, overlay, tree, maps, region]
+        shown = [state, message, picture, overlay, tree, maps, region]
 
-        def show(action: Callable[..., Desk], *arguments: Any) -> dict[Any, Any]:
+        def show(action: Callable[..., State], *arguments: Any) -> dict[Any, Any]:
             with warnings.catch_warnings(
                 record=True, category=InputChanged, action="always"
             ) as log:
@@ -89,23 +89,23 @@ def build_page(model: SprigModel) -> gr.Blocks:
             )
             return dict(zip(shown, values, strict=True))
 
-        def choose(current: Desk | None, click: gr.SelectData) -> dict[Any, Any]:
+        def choose(current: State | None, click: gr.SelectData) -> dict[Any, Any]:
             return show(actions.choose_leaf, current, *click.index)
 
         # One at a time: the actions share the model, its kernels' threads and the warning filters.
         wiring: dict[str, Any] = {"outputs": shown, "concurrency_id": "model"}
-        events: list[tuple[Any, Callable[..., Desk], list[Any]]] = [
+        events: list[tuple[Any, Callable[..., State], list[Any]]] = [
             (sample.click, actions.sample, [caption, seed]),
             (caption.submit, actions.sample, [caption, seed]),
             (upload.upload, actions.upload, [upload, caption]),
-            (parse.click, actions.parse, [desk, caption]),
-            (redraw.click, actions.redraw, [desk, region, caption, seed]),
-            (recaption.click, actions.recaption, [desk, caption, seed]),
+            (parse.click, actions.parse, [state, caption]),
+            (redraw.click, actions.redraw, [state, region, caption, seed]),
+            (recaption.click, actions.recaption, [state, caption, seed]),
         ]
         for listen, action, inputs in events:
             listen(partial(show, action, model), inputs, **wiring)
         for target in (picture, overlay):
-            target.select(choose, [desk], **wiring)
+            target.select(choose, [state], **wiring)
     return page
 
 

@@ -20,6 +20,7 @@ from sprig.encoder import get_encoder
 from sprig.errors import CaptionChanged, SprigError
 from sprig.files import cached
 from sprig.model.sprig import SprigModel
+from sprig.validation import caption_fault
 
 SLOTS = 256
 VERSION = 2
@@ -89,5 +90,5 @@ def _embed(model: SprigModel, captions: list[str]) -> list[Entry]:
 
 def check_captions(captions: Sequence[str]) -> None:
     for caption in captions:
-        if not isinstance(caption, str) or caption.encode(errors="replace").decode() != caption:
-            raise SprigError(f"a caption must be Unicode text, not {caption!r:.80}")
+        if fault := caption_fault(caption):
+            raise SprigError(f"a caption {fault}")

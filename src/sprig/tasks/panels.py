@@ -5,10 +5,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from sprig.tasks.parsing import Posterior
-from sprig.viz.heatmap import heat_map
 from sprig.viz.picture import Pixels, to_picture
 
 PICTURE_SHARE = 0.2
+# Dark to bright, with lightness rising steadily so that it also reads in grey.
+RAMP = np.array([(0, 0, 8), (84, 18, 110), (186, 54, 86), (248, 140, 14), (252, 252, 170)])
 
 Panels = dict[str, Image.Image]
 
@@ -33,4 +34,6 @@ def bits_panels(image: Pixels, bits: NDArray[np.float64], scale: int) -> Panels:
 def _map_over(image: Pixels, values: NDArray[np.float64], scale: int, most: float) -> Image.Image:
     """`values` [H, W] from 0 (black) to `most` (pale yellow), with the picture showing faintly."""
     grey = to_picture(image, scale).convert("L").convert("RGB")
-    return Image.blend(heat_map(values, scale, (0, most)), grey, PICTURE_SHARE)
+    levels, stops = np.nan_to_num(values / (most or 1.0)), np.linspace(0, 1, len(RAMP))
+    colours = np.stack([np.interp(levels, stops, channel) for channel in RAMP.T], axis=-1)
+    return Image.blend(to_picture(colours.round().astype(np.uint8), scale), grey, PICTURE_SHARE)
