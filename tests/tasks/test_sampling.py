@@ -55,8 +55,8 @@ def test_only_a_caption_that_loses_words_is_reported(v01, recwarn):
         ({"n": 200, "best_of": 200}, "40,000 draws"),
         ({"seed": -1}, "seed must be"),
         ({"ranking": "size"}, "caption or joint"),
-        ({"prompts": "caf\udce9"}, "Unicode text"),
-        ({"prompts": [None]}, "Unicode text"),
+        ({"prompts": "caf\udce9"}, "is not (Unicode )?text"),
+        ({"prompts": [None]}, "is not (Unicode )?text"),
     ],
 )
 def test_bad_requests_are_refused(v01, options, message):

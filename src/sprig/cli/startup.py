@@ -40,7 +40,7 @@ def _hide_leak_report() -> None:
     Unfreezing them would cost a second. The list goes straight to descriptor 2 once the
     interpreter has ended, so Python's own messages move to a copy of it, and are still seen.
     """
-    if "triton" in sys.modules and sys.stderr is not None and sys.stderr is sys.__stderr__:
+    if "triton" in sys.modules and sys.stderr is sys.__stderr__ and sys.stderr is not None:
         sys.stderr.flush()
         sys.stderr = os.fdopen(os.dup(2), "w", 1, errors="backslashreplace", closefd=False)
         silence(2)
