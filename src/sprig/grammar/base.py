@@ -41,7 +41,7 @@ class Nodes(NamedTuple):
     symbol: Tensor
 
     def take(self, index: Tensor) -> Self:
-        return self._make(field[index] for field in self)
+        return type(self)(*(field[index] for field in self))
 
 
 class Inside(NamedTuple):

@@ -12,6 +12,7 @@ one for each group of nonterminals that choose alike.
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import torch
@@ -125,19 +126,31 @@ class FamilyTexels(Texels):
         for shape in self.lattice.leaf_shapes:
             if not len(index := of_shape(leaves, shape)):
                 continue
-            own, texel = leaves.take(index), texels[index]
+            own = leaves.take(index)
             pixels = pixels_of(self.lattice, own, shape)
             given = Patches.of(codes[pixels], known[pixels])
             if grounds is not None:
                 seen = given.visible.flatten(1).any(1)
                 given = given._replace(ground=given.ground.where(seen, grounds[index]))
-            painted, first = torch.empty_like(given.codes), 0
-            for family, size in zip(self.families, self.sizes, strict=True):
-                if len(its := ((first <= texel) & (texel < first + size)).nonzero()[:, 0]):
-                    job = own.take(its), texel[its] - first, given.take(its)
-                    painted[its] = family.paint(*job, generator, noisy)
-                first += size
+            painted = self._paint_shape(own, texels[index], given, generator, noisy)
             codes[pixels] = given.codes.where(given.visible, painted)
+
+    def _paint_shape(
+        self, leaves: Nodes, texels: Tensor, given: Patches, generator: torch.Generator, noisy: bool
+    ) -> Tensor:
+        """Each family paints its own leaves. Most often one has them all, and nothing is copied."""
+        lowest, highest = map(int, texels.aminmax())
+        painted = torch.empty_like(given.codes)
+        spans = pairwise(accumulate(self.sizes, initial=0))
+        for family, (first, end) in zip(self.families, spans, strict=True):
+            if first <= lowest and highest < end:
+                return family.paint(leaves, texels - first, given, generator, noisy)
+            if lowest < end and first <= highest:
+                its = ((first <= texels) & (texels < end)).nonzero()[:, 0]
+                if len(its):
+                    job = leaves.take(its), texels[its] - first, given.take(its)
+                    painted[its] = family.paint(*job, generator, noisy)
+        return painted
 
 
 @dataclass(frozen=True)

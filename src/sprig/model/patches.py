@@ -59,7 +59,7 @@ class Patches(NamedTuple):
         return cls.of(*(plane.unflatten(-1, size) for plane in planes))
 
     def take(self, index: Tensor | tuple[Tensor, ...]) -> Self:
-        return self._make(field[index] for field in self)
+        return type(self)(*(field[index] for field in self))
 
     def bare(self) -> Tensor:
         """Each leaf filled with its ground, as a view."""

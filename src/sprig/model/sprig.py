@@ -63,9 +63,9 @@ class SprigModel(nn.Module, ABC):
 
         By default: a chart with as many rules as nonterminals, and every texel at every pixel.
         """
-        lattice = self.lattice
+        lattice, (height, width) = self.lattice, self.config.canvas
         chart = 32 * lattice.n_regions * self.n_symbols + 16 * lattice.n_cuts
-        return chart + 64 * lattice.n_leaves * (self.n_symbols + self.n_texels * lattice.leaf**2)
+        return chart + 64 * lattice.n_leaves * self.n_symbols + 128 * self.n_texels * height * width
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         """The "tables" and the "networks", which learn at different rates.
