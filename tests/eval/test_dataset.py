@@ -17,6 +17,7 @@ from typer.testing import CliRunner
 
 from sprig.cli import build_app
 from sprig.data.store.manifest import Format
+from sprig.data.store.reader import Dataset
 from sprig.data.store.writer import Plan, write_dataset
 from sprig.errors import SprigError
 from sprig.eval import protocol, suite
@@ -147,6 +148,16 @@ def test_a_run_is_measured_on_its_own_data_wherever_it_is_started(tmp_path, monk
     write_flags(tmp_path / "flags")
     with pytest.raises(SprigError, match="could be"):
         training_data(run).folder()
+
+
+def test_a_runs_data_is_known_by_its_contents(model, flags, tmp_path):
+    other = write_flags(tmp_path / "data", train=range(6, 26), val=range(6))
+    trained_on = TrainingData(other, identity=Dataset(flags).identity)
+    with pytest.raises(SprigError, match="now holds other data"):
+        evaluate(model, tmp_path, quick=True, trained_on=trained_on)
+    for dataset, held_out in ((flags, True), (other, None)):
+        metrics = evaluate(model, tmp_path, quick=True, dataset=dataset, trained_on=trained_on)
+        assert metrics["dataset"]["bpd"]["val"]["held_out"] is held_out
 
 
 def test_what_is_known_of_a_models_data():

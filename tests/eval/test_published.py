@@ -12,7 +12,7 @@ from tests.eval.conftest import CLASSIFIER_STEPS
 CANVAS = (64, 64)
 
 
-def card(paint, n):
+def published(paint, n):
     return control_scores(paint, load_classifier(CLASSIFIER_STEPS), n, 0, CANVAS)
 
 
@@ -33,7 +33,7 @@ def test_blobs_need_twelve_connected_pixels_that_stand_out():
 
 
 def test_real_scenes_score_as_under_the_original_checks():
-    real, shuffled = card(real_scenes, 48), card(shuffled_scenes, 16)
+    real, shuffled = published(real_scenes, 48), published(shuffled_scenes, 16)
     assert real["relation_accuracy"].value == pytest.approx(0.87, abs=0.06)
     assert real["attribute_control"].value > 0.85
     assert real["size_attribute"].value == 1
@@ -43,7 +43,7 @@ def test_real_scenes_score_as_under_the_original_checks():
 
 
 def test_eight_squares_fool_the_colour_pairs_and_not_the_strict_judge():
-    pairs = card(eight_squares, 2)["attribute_control"].details
+    pairs = published(eight_squares, 2)["attribute_control"].details
     assert list(pairs.values())[:4] == [1] * 4
     assert {r.score for r in judge_categories(eight_squares, 4, 0, CANVAS).values()} == {0}
 

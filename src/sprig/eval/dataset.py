@@ -153,9 +153,9 @@ class DatasetSuite:
 
 def _parts(dataset: Dataset, trained_on: TrainingData | None) -> dict[str, Part]:
     """Every split but the one for training, which is used only if there is no other."""
-    own = trained_on if trained_on and dataset.root.resolve() in trained_on.folders() else None
+    own = trained_on if trained_on and trained_on.is_in(dataset) else None
     if len(dataset.splits) > 1:
-        seen = "held out from training" if own else "which a run on this dataset does not train on"
+        seen = "held out from training" if own else "which only a run on this dataset holds out"
         return {
             name: Part(split, range(len(split)), True if own else None, f"the {name} split, {seen}")
             for name, split in dataset.splits.items()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sprig.data.store.manifest import IMAGES
+from sprig.data.store.reader import Dataset
 from sprig.errors import SprigError
 from sprig.model.checkpoint import read_checkpoint, read_newest
 from sprig.model.load import SHIPPED
@@ -14,12 +15,18 @@ class TrainingData:
     """`path` is a dataset folder as the run recorded it, or None for generated scenes.
 
     `run` is the run's folder or checkpoint. Unless it `validated` on other images than it trained
-    on, it held none of its training split out.
+    on, it held none of its training split out. Older checkpoints lack the data's `identity`.
     """
 
     path: Path | None = None
     run: Path = Path()
     validated: bool = True
+    identity: str | None = None
+
+    def is_in(self, dataset: Dataset) -> bool:
+        if self.identity:
+            return self.identity == dataset.identity
+        return dataset.root.resolve() in self.folders()
 
     def folders(self) -> list[Path]:
         """Where the dataset is now. A relative path began in this folder, or one above the run."""
@@ -31,12 +38,13 @@ class TrainingData:
 
     def folder(self) -> Path:
         found = self.folders()
-        if len(found) == 1:
+        if len(found) != 1:
+            where = f"could be {' or '.join(map(str, found))}" if found else "is no longer there"
+        elif self.is_in(Dataset(found[0])):
             return found[0]
-        where = f"could be {' or '.join(map(str, found))}" if found else "is no longer there"
-        raise SprigError(
-            f"{self.run} was trained on {self.path}, which {where}; name it with --dataset"
-        )
+        else:
+            where = "now holds other data"
+        raise SprigError(f"{self.run} was trained on {self.path}, which {where}; give --dataset")
 
 
 def training_data(model: str | Path | None) -> TrainingData | None:
@@ -50,8 +58,9 @@ def training_data(model: str | Path | None) -> TrainingData | None:
         checkpoint = read_checkpoint(path)
     else:
         return None
-    data = checkpoint["settings"].get("data") or {}
-    if "path" not in data or not data.get("_target_", "sprig.").startswith("sprig."):
+    data = checkpoint.get("settings", {}).get("data", {})
+    if "path" not in data or "_target_" in data:
         return None
     folder = None if data["path"] is None else Path(data["path"])
-    return TrainingData(folder, path, data.get("validate_on") != "train")
+    validated = data.get("validate_on") != "train"
+    return TrainingData(folder, path, validated, checkpoint.get("data_identity"))

@@ -89,7 +89,7 @@ def format_number(value: float | None) -> str:
 
 
 def format_interval(interval: Sequence[float] | None) -> str:
-    return " to ".join(map(format_number, interval or [None]))
+    return " to ".join(map(format_number, interval)) if interval else format_number(None)
 
 
 def _data_uri(picture: Image.Image) -> str:

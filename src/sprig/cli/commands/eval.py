@@ -100,8 +100,8 @@ def _print_tables(metrics: Mapping[str, Any]) -> None:
         show(table, dataset["metrics"])
     for name, row in dataset.get("bpd", {}).items():
         ours, webp, png = (format_number(row[key]) for key in ("value", "webp", "png"))
-        others = f"lossless WebP {webp}, PNG {png}, uniform pixels {row['uniform']:g}"
+        beside = f"lossless WebP {webp}, PNG {png}, uniform pixels {row['uniform']:g}"
         seen = "; training images" if row["held_out"] is False else ""
-        say(f"dataset {name}: {ours} bpd on {row['n']} images ({others}){seen}")
+        say(f"dataset {name}: {ours} bpd on {row['n']} images ({beside}){seen}")
     for data in metrics["measured_on"]:
         say(f"Measured on {data}.")
