@@ -1,8 +1,6 @@
 """Building blocks of the CPU kernels: exp and log on lanes, and scratch memory."""
 
 from collections.abc import Callable
-from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +8,7 @@ import torch
 from numba import njit
 
 from sprig.kernels.lanes import LANES, Lanes, add_to_exponent, load, split_exponent, store, where
+from sprig.kernels.numba_cache import cache_for
 
 Array = np.ndarray[Any, Any]
 f32 = np.float32
@@ -25,16 +24,13 @@ LOG_ZERO = f32(-np.inf)
 LOWEST = f32(-1e30)
 LOG2_E, LN_2 = 1.4426950408889634, 0.6931471805599453
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in a float's last bits
-_SOURCES = sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py")))))
 
 
 def kernel(function: Callable[..., None]) -> Any:
-    """Compiled once into a cache, under a name that changes with any file of this package.
-
-    numba watches only the function's own file, and would miss an edit to what it inlines.
-    """
-    function.__qualname__ += f"_{_SOURCES.hexdigest()[:8]}"
-    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    """An entry point: it releases the GIL, and is compiled once if there is room to keep it."""
+    compiled = njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = cache_for(function)
+    return compiled
 
 
 @inlined
