@@ -9,6 +9,7 @@ from benchmarks.results import Results, earlier, run_section, save
 from benchmarks.sections import SECTIONS
 from benchmarks.targets import targets
 from benchmarks.timing import DEVICE, machine
+from sprig.process import tune_process
 
 
 def blocks(results: Results, measured_on: dict[str, str]) -> dict[str, str]:
@@ -32,6 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if options.docs and DEVICE.type != "cpu":
         parser.error("the page's tables are for a CPU: hide the GPU with CUDA_VISIBLE_DEVICES=")
 
+    tune_process()  # for the processes that run the sections
     folder = markdown.PAGE.parent / "performance" if options.docs else options.out
     path, chosen = folder / f"{DEVICE.type}.json", options.sections or SECTIONS
     here = machine()

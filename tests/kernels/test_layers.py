@@ -33,11 +33,23 @@ def test_mlp_through_either_library(monkeypatch, onednn):
     assert_same_function(Mlp(67, 301, 45), torch.nn.Sequential.forward, torch.randn(3, 101, 67))
 
 
-@torch.no_grad()
-def test_what_a_hook_keeps_is_not_overwritten():
+@pytest.mark.parametrize("bias", [False, True])
+def test_linear_through_onednn_at_any_strides(monkeypatch, bias):
+    monkeypatch.setattr(linear, "_HAS_AVX512", True)
     torch.manual_seed(0)
-    mlp, x, kept = Mlp(4, 8, 4), torch.randn(3, 4), []
-    mlp[0].register_forward_hook(lambda _, inputs, output: kept.append(output))
+    layer, x = linear.Linear(67, 301, bias), torch.randn(67, 3, 101).permute(1, 2, 0)
+    layer.weight.data = layer.weight.data.T.contiguous().T
+    with torch.profiler.profile() as profile:
+        assert_same_function(layer, torch.nn.Linear.forward, x)
+    assert "aten::mkldnn_linear" in {event.name for event in profile.events()}
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("rows", [3, 2**16])
+def test_what_a_hook_keeps_is_not_overwritten(rows):
+    torch.manual_seed(0)
+    mlp, x, kept = Mlp(4, 8, 4), torch.randn(rows, 4), []
+    mlp[0].register_forward_hook(lambda _, inputs, output: kept.append(output.to_dense()))
     mlp(x)
     torch.testing.assert_close(kept, [F.linear(x, mlp[0].weight, mlp[0].bias)])
 

@@ -10,6 +10,7 @@ import typer
 
 from sprig.cli.terminal import say, warnings_as_notes
 from sprig.errors import SprigError
+from sprig.process import tune_process
 
 
 def build_app() -> typer.Typer:
@@ -28,6 +29,7 @@ def build_app() -> typer.Typer:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     with warnings_as_notes():

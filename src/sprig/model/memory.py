@@ -7,10 +7,6 @@ from sprig.errors import SprigError
 
 CHUNK_BYTES = {"cpu": 2**28, "cuda": 2**32}
 
-# glibc hands freed memory back to the system, to be faulted in again at the next layer, until it
-# has seen a block that large freed. Showing it the largest that counts lets it keep 64 MiB.
-torch.empty(2**25 - 2**16, dtype=torch.uint8, device="cpu")
-
 
 def require_memory(needed: int, device: torch.device, what: str) -> None:
     if device.type == "cuda":

@@ -10,7 +10,7 @@ def has_fast_bf16(device: torch.device) -> bool:
     """Where bf16 is only emulated, it is several times slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
 
 
 def _autocast(device: torch.device, bf16: bool) -> AbstractContextManager[object]:

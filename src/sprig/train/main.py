@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sprig.errors import SprigError
+from sprig.process import tune_process
 from sprig.train.compose import experiment_names, load_settings
 from sprig.train.settings import settings_yaml
 
@@ -58,9 +59,7 @@ def main(argv: Sequence[str] | None = None) -> None:
             return
         # Or each rank advises, at length, against a DDP option that exact resumes need.
         os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
-        if Path("/sys/kernel/mm/transparent_hugepage").exists():
-            # A step's large arrays are fresh memory each time, and huge pages arrive quicker.
-            os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+        tune_process(huge_pages=True)
         # Imported late, so that a typo is answered before torch and Lightning have loaded.
         from sprig.train.fit import fit
 
