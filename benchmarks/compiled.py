@@ -17,7 +17,7 @@ from benchmarks import markdown
 from benchmarks.machine_code import MachineCode, compiling_for, inspect
 from benchmarks.workloads import TOKENS, new_model
 
-ARCHITECTURES = (80, 90, 120)
+ARCHITECTURES = ("sm_80", "sm_90", "sm_120")
 BATCH = 256
 
 
@@ -36,9 +36,9 @@ def launch_everything(name: str) -> None:
             grammar.inside(texels.observe(image, None).by_symbol(maximum=True), maximum=True)
 
 
-def compiled(name: str, architecture: int) -> dict[str, list[MachineCode]]:
+def compiled(name: str, architecture: str) -> dict[str, list[MachineCode]]:
     """Each kernel's variants. They differ in which strides and sizes are 1 or a multiple of 16."""
-    with compiling_for(architecture) as kernels:
+    with compiling_for(architecture, variants=architecture in ARCHITECTURES) as kernels:
         launch_everything(name)
     found: dict[str, list[MachineCode]] = {}
     for kernel in kernels.values():
@@ -51,11 +51,11 @@ def compiled(name: str, architecture: int) -> dict[str, list[MachineCode]]:
     return found
 
 
-def _table(builds: dict[int, dict[str, list[MachineCode]]]) -> str:
+def _table(builds: dict[str, dict[str, list[MachineCode]]]) -> str:
     lines = []
-    for label, variants in builds[90].items():
+    for label, variants in builds["sm_90"].items():
         registers = [max(code.registers for code in builds[sm][label]) for sm in ARCHITECTURES]
-        spilled = max(code.spilled_bytes for build in builds.values() for code in build[label])
+        spilled = max(code.spilled_bytes for sm in ARCHITECTURES for code in builds[sm][label])
         largest = max(variants, key=lambda code: sum(loop.instructions for loop in code.loops))
         loops = [f"{loop.instructions} ({loop.special}, {loop.memory})" for loop in largest.loops]
         lines.append((label, " / ".join(map(str, registers)), spilled, "; ".join(loops)))
@@ -68,10 +68,17 @@ def main() -> None:
     parser.add_argument("--model", default="main64", choices=["main64", "bind64"])
     parser.add_argument("--json", action="store_true", help="print every variant")
     parser.add_argument("--docs", action="store_true", help="also refresh docs/performance.md")
+    parser.add_argument(
+        "--also",
+        nargs="+",
+        default=[],
+        metavar="GPU",
+        help="such as gfx942, for --json: one variant of each kernel",
+    )
     options = parser.parse_args()
     if os.environ.get("TRITON_INTERPRET") == "1":
         parser.error("nothing is compiled while TRITON_INTERPRET=1")
-    builds = {sm: compiled(options.model, sm) for sm in ARCHITECTURES}
+    builds = {sm: compiled(options.model, sm) for sm in (*ARCHITECTURES, *options.also)}
     print(json.dumps(builds, default=asdict) if options.json else _table(builds))
     if options.docs:
         markdown.fill(markdown.PAGE, {f"compiled {options.model}": _table(builds)})

@@ -16,19 +16,30 @@ from triton.runtime import JITFunction, driver
 
 
 @contextmanager
-def compiling_for(architecture: int) -> Iterator[dict[str, Any]]:
-    """Turn launches into compilations for sm_<architecture>. Yields the distinct kernels."""
+def compiling_for(architecture: str, variants: bool = True) -> Iterator[dict[str, Any]]:
+    """Turn launches into compilations for sm_90, gfx942 and so on. Yields the kernels.
+
+    Without `variants`, a kernel is compiled only for its first launch in each semiring.
+    """
     kernels: dict[str, Any] = {}
-    run = JITFunction.run
+    run, seen = JITFunction.run, set()
 
     def compile_only(function: Any, *arguments: Any, **options: Any) -> None:
+        identity = function, options.get("MAXIMUM")
+        if identity in seen and not variants:
+            return
+        seen.add(identity)
         kernel = run(function, *arguments, **options | {"warmup": True})
         kernels[kernel.hash] = kernel
 
+    if architecture.startswith("gfx"):
+        target = GPUTarget("hip", architecture, 64 if architecture.startswith("gfx9") else 32)
+    else:
+        target = GPUTarget("cuda", int(architecture.removeprefix("sm_")), 32)
     absent_gpu = SimpleNamespace(
-        get_current_device=lambda: f"sm_{architecture}",
+        get_current_device=lambda: architecture,
         get_current_stream=lambda device: 0,
-        get_current_target=lambda: GPUTarget("cuda", architecture, 32),
+        get_current_target=lambda: target,
     )
     with (
         patch.object(JITFunction, "run", compile_only),
@@ -52,6 +63,7 @@ class MachineCode:
     spilled_bytes: int
     spill_instructions: int
     shared_bytes: int
+    fuses: bool  # multiplications with additions
     loops: list[Loop]
 
 
@@ -77,18 +89,39 @@ def _innermost_loops(listing: str) -> list[Loop]:
     return [loop for loop in loops if loop.memory]
 
 
+def _output(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def _inspect_amd(kernel: Any) -> MachineCode:
+    listing = kernel.asm["amdgcn"]
+    used = {name: int(value) for name, value in re.findall(r"\.(\w+): +(\d+)\n", listing)}
+    return MachineCode(
+        used["vgpr_count"],
+        used["private_segment_fixed_size"],
+        used["vgpr_spill_count"],
+        kernel.metadata.shared,
+        kernel.metadata.enable_fp_fusion,
+        [],
+    )
+
+
 def inspect(kernel: Any) -> MachineCode:
+    """Loops are read for NVIDIA only."""
+    if "amdgcn" in kernel.asm:
+        return _inspect_amd(kernel)
     tools = triton.knobs.nvidia
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
         cubin.write(kernel.asm["cubin"])
         cubin.flush()
-        usage = subprocess.check_output([tools.cuobjdump.path, "-res-usage", cubin.name], text=True)
-        listing = subprocess.check_output([tools.nvdisasm.path, "-c", cubin.name], text=True)
+        usage = _output(tools.cuobjdump.path, "-res-usage", cubin.name)
+        listing = _output(tools.nvdisasm.path, "-c", cubin.name)
     used = {name: int(value) for name, value in re.findall(r"(REG|STACK|LOCAL):(\d+)", usage)}
     return MachineCode(
         used["REG"],
         used["STACK"] + used["LOCAL"],
         len(re.findall(r"\b(?:STL|LDL)\b", listing)),
         kernel.metadata.shared,
+        kernel.metadata.enable_fp_fusion,
         _innermost_loops(listing),
     )

@@ -12,6 +12,7 @@ import torch
 from sprig.errors import SprigError
 
 BACKENDS = ("reference", "cpu", "triton")
+OR_REFERENCE = "or set SPRIG_BACKEND=reference for plain torch, which is far slower"
 _BY_DEVICE = {"cpu": "cpu", "cuda": "triton"}
 _forced: ContextVar[str | None] = ContextVar("sprig_backend", default=None)
 
@@ -42,4 +43,10 @@ def backend_for(device: torch.device) -> str:
 
 def implementation(package: str, backend: str) -> ModuleType:
     """Imported on first use, so that a GPU never loads numba and a CPU never loads Triton."""
-    return import_module(f"{package}.{backend}")
+    try:
+        return import_module(f"{package}.{backend}")
+    except ModuleNotFoundError as error:
+        if error.name != "triton":
+            raise
+        remedy = "pip install triton (it is built for Linux only; on Windows use WSL)"
+        raise SprigError(f"the GPU kernels need Triton: {remedy}, {OR_REFERENCE}") from error

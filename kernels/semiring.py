@@ -1,4 +1,7 @@
-"""Log-domain sums in torch whose gradient is 0, not NaN, where every term is -inf."""
+"""The sum of the log semiring (logsumexp), or with `maximum` of the Viterbi semiring (max).
+
+Its gradient is 0, not NaN, where every term is -inf.
+"""
 
 import torch
 from torch import Tensor

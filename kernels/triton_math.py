@@ -4,13 +4,8 @@ Loops with a bound known only at run time are `while` loops: the interpreter can
 `range`, and a constant bound would compile a kernel per size.
 """
 
-from typing import Any
-
-import numpy as np
-import torch
 import triton
 import triton.language as tl
-from torch import Tensor
 
 LOG_ZERO = tl.constexpr(float("-inf"))
 # Subtracted in place of a maximum of -inf, which would give NaN. A power of two, so that it is the
@@ -40,15 +35,3 @@ def clamped_span(
     """Like `span`, but indices past the end repeat the last one, so loads need no mask."""
     index, mask = span(begin, stop, SIZE)
     return tl.minimum(index, stop - 1), mask
-
-
-def as_float(tensor: Tensor) -> Tensor:
-    return tensor.float().contiguous()
-
-
-def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **constants: Any) -> None:
-    """Run a kernel on the device that holds its tensors, which need not be the current one."""
-    tensor = next(argument for argument in arguments if isinstance(argument, Tensor))
-    # The interpreter computes with NumPy, which would warn of every log 0.
-    with torch.cuda.device_of(tensor), np.errstate(divide="ignore"):
-        kernel[grid](*arguments, **constants)

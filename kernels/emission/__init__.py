@@ -4,7 +4,8 @@ A texel gives each pixel 40 channels, 10 for each of 4 mixture components: a wei
 means, three log-scales and three colour couplings (G|R, B|R, B|G, through tanh). Each subpixel is
 a logistic, integrated exactly over its 8-bit bin.
 
-A backend module has `forward`. A fused one also has `backward`, and takes tiles of `TILE` pixels.
+A backend module has `forward`. A fused one also has `backward`, and takes tiles of `tile_size()`
+pixels.
 """
 
 from types import ModuleType
@@ -38,7 +39,7 @@ class _FusedEmission(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, backend: ModuleType, *tensors: Tensor) -> Tensor:
         emission, ctx.backend = Emission(*tensors), backend
-        tiles = emission.tiles(backend.TILE)
+        tiles = emission.tiles(backend.tile_size())
         ctx.save_for_backward(*tiles, *tensors)
         return backend.forward(emission, tiles)
 

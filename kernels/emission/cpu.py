@@ -11,9 +11,12 @@ from sprig.kernels.lanes import LANES
 from sprig.kernels.simd import Array, as_array
 from sprig.kernels.threads import for_each
 
-TILE = LANES
 _TEXELS_PER_TASK = 4
 _LEAVES_PER_TASK = 64
+
+
+def tile_size() -> int:
+    return LANES
 
 
 def _padded(source: Tensor, bias: Tensor) -> tuple[Array, Array]:

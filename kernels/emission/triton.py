@@ -1,16 +1,19 @@
-"""Emission scoring on a GPU: one warp per texel and 32 pixels. Nothing waits for the device."""
+"""Emission scoring on a GPU: a warp per texel and tile of pixels. Nothing waits for the device."""
 
 import torch
 from torch import Tensor
-from triton import cdiv
 
 from sprig.kernels.emission import triton_loops
 from sprig.kernels.emission.problem import Emission, Tiles
-from sprig.kernels.triton_math import as_float, launch
+from sprig.kernels.triton_launch import as_float, launch, target
 
-TILE = 32
-FORWARD_TEXELS = 4
-BACKWARD_TEXELS = 1  # so that one texel in use keeps no idle one running
+# Left alone, the assembler takes more, which puts the backward pass on the edge of spilling.
+_FORWARD_REGISTERS, _BACKWARD_REGISTERS = 135, 240
+
+
+def tile_size() -> int:
+    """A pixel for each thread of a warp."""
+    return target().warp_size
 
 
 def _arguments(emission: Emission, tiles: Tiles) -> tuple[Tensor, ...]:
@@ -27,13 +30,14 @@ def forward(emission: Emission, tiles: Tiles) -> Tensor:
     batch, n_tiles, leaves = arguments[1].shape
     # Parts are summed afterwards, not atomically, so that scores are the same on every run.
     parts = arguments[0].new_empty(batch, n_tiles, leaves, sizes[0])
+    # Texels vary fastest, so programs that run together read the same pixels.
     launch(
         triton_loops.forward,
-        (batch, cdiv(sizes[0], FORWARD_TEXELS), n_tiles),
+        (batch * sizes[0], 1, n_tiles),
         *(*arguments, parts, *sizes),
-        TEXELS=FORWARD_TEXELS,
-        TILE=TILE,
-        num_warps=FORWARD_TEXELS,
+        TILE=tiles[0].shape[-1],
+        num_warps=1,
+        registers=_FORWARD_REGISTERS,
     )
     return parts.sum(1)
 
@@ -46,10 +50,10 @@ def backward(emission: Emission, tiles: Tiles, grad: Tensor) -> tuple[Tensor, ..
     # Images vary fastest, so programs that run together add to different rows of the light's.
     launch(
         triton_loops.backward,
-        (batch, cdiv(sizes[0], BACKWARD_TEXELS), n_tiles),
+        (batch, sizes[0], n_tiles),
         *(*arguments, grad_scores, grad_scores.any(2), *grads, *sizes),
-        TEXELS=BACKWARD_TEXELS,
-        TILE=TILE,
-        num_warps=BACKWARD_TEXELS,
+        TILE=tiles[0].shape[-1],
+        num_warps=1,
+        registers=_BACKWARD_REGISTERS,
     )
     return grads

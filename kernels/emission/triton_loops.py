@@ -1,10 +1,12 @@
 """Triton kernels of emission scoring, by the closed form that `cpu_loops.py` states.
 
-A thread holds the four components of one pixel of one texel in registers and walks over the
-leaves. Logs are in base 2, which the hardware computes.
+A program is one warp, for one image, one texel and one tile of pixels. Each thread holds the four
+components of one pixel in registers and walks over the leaves. Logs are in base 2, which the
+hardware computes.
 
-Tensors are [pixel, texel, component]: Triton spreads the first axis of a gather over a warp's
-threads and the second over warps, which leaves sums over components inside a thread.
+Tensors are [pixel, component], but memory is only read and written a [pixel] vector at a time.
+Which axis of a 2-D gather Triton spreads over threads differs between its versions, while the axis
+that `tl.join` makes always stays inside a thread, so sums over components need no shuffles.
 """
 
 from typing import NamedTuple
@@ -16,6 +18,7 @@ from sprig.kernels.emission import problem
 from sprig.kernels.triton_math import LN_2, LOG2_E, clamped_span, exp
 
 _COMPONENTS, _WIDTH = tl.constexpr(problem.COMPONENTS), tl.constexpr(problem.PER_COMPONENT)
+_CHANNELS = tl.constexpr(problem.CHANNELS)
 _WEIGHT, _MEANS = tl.constexpr(problem.WEIGHT), tl.constexpr(problem.MEANS)
 _LOG_SCALES, _COUPLINGS = tl.constexpr(problem.LOG_SCALES), tl.constexpr(problem.COUPLINGS)
 _MIN, _MAX = tl.constexpr(problem.MIN_LOG_SCALE), tl.constexpr(problem.MAX_LOG_SCALE)
@@ -30,32 +33,41 @@ class Sizes(NamedTuple):
 
 
 @triton.jit
-def _locate(source: tl.tensor, sizes: Sizes, TEXELS: tl.constexpr, TILE: tl.constexpr) -> tl.tuple:
-    """Offsets of each component's first channel in `coarse` and `bias`, their steps, and a mask."""
-    t, t_mask = clamped_span(tl.program_id(1) * TEXELS, sizes.texels, TEXELS)
-    p, p_mask = clamped_span(tl.program_id(2) * TILE, sizes.pixels, TILE)
-    p, p_mask = p[:, None, None], p_mask[:, None, None]
-    channel = (t[None, :, None] * _COMPONENTS + tl.arange(0, _COMPONENTS)[None, None, :]) * _WIDTH
-    earlier = tl.program_id(0).to(tl.int64) * sizes.texels * _COMPONENTS * _WIDTH
-    in_coarse = (earlier + channel) * sizes.sources + tl.load(source + p)
-    mask = t_mask[None, :, None] & p_mask
-    return in_coarse, sizes.sources, channel * sizes.pixels + p, sizes.pixels, mask
+def _locate(
+    source: tl.tensor, sizes: Sizes, image: tl.tensor, t: tl.tensor, TILE: tl.constexpr
+) -> tl.tuple:
+    """Offsets [pixel] of channel 0 in `coarse` and `bias`, their steps by channel, and a mask."""
+    p, mask = clamped_span(tl.program_id(2) * TILE, sizes.pixels, TILE)
+    in_coarse = (image * sizes.texels + t) * _CHANNELS * sizes.sources + tl.load(source + p)
+    return in_coarse, sizes.sources, t * _CHANNELS * sizes.pixels + p, sizes.pixels, mask
 
 
 @triton.jit
 def _read(coarse: tl.tensor, bias: tl.tensor, place: tl.tuple, channel: tl.constexpr) -> tl.tensor:
+    """coarse + bias at one channel of every component, [pixel, component]."""
     in_coarse, coarse_step, in_bias, bias_step, _ = place
-    raw = tl.load(coarse + in_coarse + channel * coarse_step)
-    return raw + tl.load(bias + in_bias + channel * bias_step)
+    coarse, bias = coarse + in_coarse, bias + in_bias
+    # Or the assembler would start all of a texel's 80 loads at once, and run short of registers.
+    tl.debug_barrier()
+    parts = [
+        tl.load(coarse + at * coarse_step) + tl.load(bias + at * bias_step)
+        for at in (channel, channel + _WIDTH, channel + 2 * _WIDTH, channel + 3 * _WIDTH)
+    ]
+    pairs = tl.join(tl.join(parts[0], parts[2]), tl.join(parts[1], parts[3]))
+    return pairs.reshape(pairs.shape[0], _COMPONENTS)
 
 
 @triton.jit
 def _add(
     coarse: tl.tensor, bias: tl.tensor, place: tl.tuple, channel: tl.constexpr, value: tl.tensor
 ) -> None:
+    """The transpose of `_read`: add value [pixel, component] to both."""
     in_coarse, coarse_step, in_bias, bias_step, mask = place
-    tl.atomic_add(coarse + in_coarse + channel * coarse_step, value, mask, sem="relaxed")
-    tl.atomic_add(bias + in_bias + channel * bias_step, value, mask, sem="relaxed")
+    by_parity = value.reshape(value.shape[0], 2, 2).split()
+    for component in tl.static_range(_COMPONENTS):
+        part, at = by_parity[component % 2].split()[component // 2], channel + component * _WIDTH
+        tl.atomic_add(coarse + in_coarse + at * coarse_step, part, mask, sem="relaxed")
+        tl.atomic_add(bias + in_bias + at * bias_step, part, mask, sem="relaxed")
 
 
 @triton.jit
@@ -78,12 +90,12 @@ def _colour(coarse: tl.tensor, bias: tl.tensor, place: tl.tuple, c: tl.constexpr
 def _texel(coarse: tl.tensor, bias: tl.tensor, place: tl.tuple) -> tl.tuple:
     """The three colours, and the components' log weights."""
     logit = _read(coarse, bias, place, _WEIGHT) * LOG2_E
-    logit -= tl.max(logit, 2, keep_dims=True)
+    logit -= tl.max(logit, 1, keep_dims=True)
     return (
         _colour(coarse, bias, place, 0),
         _colour(coarse, bias, place, 1),
         _colour(coarse, bias, place, 2),
-        logit - tl.log2(tl.sum(tl.exp2(logit), 2, keep_dims=True)),
+        logit - tl.log2(tl.sum(tl.exp2(logit), 1, keep_dims=True)),
     )
 
 
@@ -121,9 +133,9 @@ def _bin(colour: tl.tuple, x: tl.tensor, mean: tl.tensor, TAILS: tl.constexpr) -
 @triton.jit
 def _leaf(tiles: tl.tensor, light: tl.tensor, TILE: tl.constexpr) -> tl.tuple:
     """One leaf's red, green, blue and weight, then its gains, then its shifts."""
-    at = tiles + tl.arange(0, TILE)[:, None, None]
+    at = tiles + tl.arange(0, TILE)
     return (
-        (tl.load(at), tl.load(at + TILE), tl.load(at + 2 * TILE), tl.load(at + 3 * TILE)),
+        [tl.load(at + plane * TILE)[:, None] for plane in (0, 1, 2, 3)],
         (1 + tl.load(light), 1 + tl.load(light + 1), 1 + tl.load(light + 2)),
         (tl.load(light + 3), tl.load(light + 4), tl.load(light + 5)),
     )
@@ -138,14 +150,13 @@ def _mixture(texel: tl.tuple, leaf: tl.tuple, TAILS: tl.constexpr) -> tl.tuple:
     g = _bin(green, x[1], green[0] * gain[1] + shift[1] + red[1] * x[0], TAILS)
     b = _bin(blue, x[2], blue[0] * gain[2] + shift[2] + green[1] * x[0] + blue[1] * x[1], TAILS)
     top = log_weight + r[0] + g[0] + b[0]
-    peak = tl.max(top, 2, keep_dims=True)
+    peak = tl.max(top, 1, keep_dims=True)
     return peak, tl.exp2(top - peak) * _reciprocal(r[1] * g[1] * b[1]), (r, g, b)
 
 
 @triton.jit
-def _first_leaf(sizes: Sizes) -> tuple[tl.tensor, tl.tensor]:
+def _first_leaf(sizes: Sizes, image: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
     """The index of this program's leaf 0 among [B, tiles, n], and among [B, n]."""
-    image = tl.program_id(0).to(tl.int64)
     return (image * tl.num_programs(2) + tl.program_id(2)) * sizes.leaves, image * sizes.leaves
 
 
@@ -162,16 +173,18 @@ def forward(
     leaves: tl.int32,
     pixels: tl.int32,
     sources: tl.int32,
-    TEXELS: tl.constexpr,
     TILE: tl.constexpr,
 ) -> None:
-    """Write one tile's part of the scores, [B, tiles, n, T]."""
-    sizes = Sizes(texels, leaves, pixels, sources)
-    texel = _texel(coarse, bias, _locate(source, sizes, TEXELS, TILE))
-    t, t_mask = clamped_span(tl.program_id(1) * TEXELS, texels, TEXELS)
-    tile, first = _first_leaf(sizes)
+    """One tile's part of the scores, [B, tiles, n, T]: Σ_p weight[n, p] ln Σ_j π_j Π_c P_jc.
+
+    j is a component, π its weight, and P_jc the mass of the bin that colour c of pixel p is in.
+    """
+    sizes, row = Sizes(texels, leaves, pixels, sources), tl.program_id(0)
+    image, t = (row // texels).to(tl.int64), (row % texels).to(tl.int64)
+    texel = _texel(coarse, bias, _locate(source, sizes, image, t, TILE))
+    tile, first = _first_leaf(sizes, image)
     tiles, has_tails, light = tiles + tile * 4 * TILE, has_tails + tile, light + first * 6
-    scores += tile * texels + t[None, :, None]
+    scores += tile * texels + t
     n = 0
     while n < leaves:
         leaf = _leaf(tiles, light, TILE)
@@ -179,10 +192,8 @@ def forward(
             peak, mass, _ = _mixture(texel, leaf, True)
         else:
             peak, mass, _ = _mixture(texel, leaf, False)
-        log_prob = peak + tl.log2(tl.sum(mass, 2, keep_dims=True))
-        tl.store(
-            scores, tl.sum(log_prob * leaf[0][3], 0, keep_dims=True) * LN_2, t_mask[None, :, None]
-        )
+        log_prob = peak + tl.log2(tl.sum(mass, 1, keep_dims=True))
+        tl.store(scores, _total(log_prob * leaf[0][3]) * LN_2)
         tiles, light, scores, n = tiles + 4 * TILE, light + 6, scores + texels, n + 1
 
 
@@ -193,7 +204,7 @@ def _plus(sums: tl.tuple, a: tl.tensor, b: tl.tensor, c: tl.tensor) -> tl.tuple:
 
 @triton.jit
 def _total(values: tl.tensor) -> tl.tensor:
-    return tl.sum(tl.sum(tl.sum(values, 2), 0), 0)
+    return tl.sum(tl.sum(values, 1), 0)
 
 
 @triton.jit(do_not_specialize=["texels", "leaves", "pixels", "sources"])
@@ -213,31 +224,34 @@ def backward(
     leaves: tl.int32,
     pixels: tl.int32,
     sources: tl.int32,
-    TEXELS: tl.constexpr,
     TILE: tl.constexpr,
 ) -> None:
-    """Add one tile's gradients, skipping the zeros of grad_scores [B, T, n] and is_used [B, T]."""
-    t, t_mask = clamped_span(tl.program_id(1) * TEXELS, texels, TEXELS)
-    row, t_mask = tl.program_id(0).to(tl.int64) * texels + t[None, :, None], t_mask[None, :, None]
-    if _total(tl.load(is_used + row).to(tl.int32)) == 0:
+    """Add one tile's gradients, skipping the zeros of grad_scores [B, T, n] and is_used [B, T].
+
+    With share_j = grad_scores[n] weight[n, p] (the posterior of component j), a parameter θ of
+    that component gets Σ_n share_j ∂ ln P_jc / ∂θ, and its log weight gets Σ_n share_j.
+    """
+    image, t = tl.program_id(0).to(tl.int64), tl.program_id(1).to(tl.int64)
+    row = image * texels + t
+    if not tl.load(is_used + row):
         return
     sizes = Sizes(texels, leaves, pixels, sources)
-    texel = _texel(coarse, bias, _locate(source, sizes, TEXELS, TILE))
-    tile, first = _first_leaf(sizes)
-    zero = tl.zeros((TILE, TEXELS, _COMPONENTS), tl.float32)
+    texel = _texel(coarse, bias, _locate(source, sizes, image, t, TILE))
+    tile, first = _first_leaf(sizes, image)
+    zero = tl.zeros((TILE, _COMPONENTS), tl.float32)
     d_weight, d_means = zero, (zero, zero, zero)
     d_scales, d_couplings = (zero, zero, zero), (zero, zero, zero)
     n = 0
     while n < leaves:
-        incoming = tl.load(grad_scores + row * leaves + n, t_mask, 0.0)
-        if _total(tl.abs(incoming)) != 0:
+        incoming = tl.load(grad_scores + row * leaves + n)
+        if incoming != 0:
             leaf = _leaf(tiles + (tile + n) * 4 * TILE, light + (first + n) * 6, TILE)
             x, gain, _ = leaf
             if tl.load(has_tails + tile + n):
                 _peak, mass, bins = _mixture(texel, leaf, True)
             else:
                 _peak, mass, bins = _mixture(texel, leaf, False)
-            share = mass * (incoming * x[3] / tl.sum(mass, 2, keep_dims=True))
+            share = mass * (incoming * x[3] / tl.sum(mass, 1, keep_dims=True))
             pulls = share * bins[0][2], share * bins[1][2], share * bins[2][2]
             d_weight += share
             d_means = _plus(d_means, pulls[0] * gain[0], pulls[1] * gain[1], pulls[2] * gain[2])
@@ -250,8 +264,8 @@ def backward(
         n += 1
 
     # Back through the softmax, the clamp and the tanh, into the two halves of the atlas.
-    place = _locate(source, sizes, TEXELS, TILE)
-    d_weight -= tl.sum(d_weight, 2, keep_dims=True) * tl.exp2(texel[3])
+    place = _locate(source, sizes, image, t, TILE)
+    d_weight -= tl.sum(d_weight, 1, keep_dims=True) * tl.exp2(texel[3])
     _add(grad_coarse, grad_bias, place, _WEIGHT, d_weight)
     for c in tl.static_range(3):
         log_scale, coupling = _read(coarse, bias, place, _LOG_SCALES + c), texel[c][1]

@@ -1,4 +1,12 @@
-"""The inside sweep in rank space, and the log-domain matrix product.
+"""The inside algorithm as a CKY sweep over rectangles, and the log-domain matrix product.
+
+A region stands where a string grammar has a span, and a cut where it has a split point. The sweep
+fills a chart from small regions to large, in one of two semirings: (logsumexp, +) gives inside
+scores, and (max, +), chosen by `maximum`, gives Viterbi scores. The backward pass of the first is
+the outside algorithm: the gradient of log Z in a score is the expected count of what it scores.
+
+The chart is in rank space. It holds no score per nonterminal, but one per rule (`splits`), and the
+sums over nonterminals that a parent's rules will read (`messages`).
 
 For a region r of shape g, a rule k and a message m:
 
@@ -6,8 +14,8 @@ For a region r of shape g, a rule k and a message m:
                                           + messages[lo(e), left[k]] + messages[hi(e), right[k]]
     messages[r, m] = leaves[r, m]  ⊕  (⊕ over the band of m:  transfer[g, j] + splits[r, rule(j)])
 
-where ⊕ is logsumexp, or max for Viterbi. A backend module has `log_matmul`, `max_matmul` and
-`sweep_forward`; a fused one also has `sweep_backward`.
+where ⊕ is the semiring's sum. A backend module has `log_matmul`, `max_matmul` and `inside`; a
+fused one also has `outside`.
 """
 
 from types import ModuleType
@@ -37,22 +45,22 @@ def log_matmul(x: Tensor, w: Tensor, maximum: bool = False) -> Tensor:
 
 @torch.no_grad()
 def fill_chart(sweep: Sweep, maximum: bool = False) -> Chart:
-    """Every region's scores, for reading derivations top-down."""
-    return _backend(sweep.leaves).sweep_forward(sweep, maximum)
+    """Every region's inside or Viterbi scores, for reading derivations top-down."""
+    return _backend(sweep.leaves).inside(sweep, maximum)
 
 
 def root_splits(sweep: Sweep) -> Tensor:
     """splits[root], float64 [B, R], differentiable once in the sweep's four score tensors."""
     backend = _backend(sweep.leaves)
     if backend_for(sweep.leaves.device) == "reference":
-        return backend.sweep_forward(sweep, False).root_splits()
+        return backend.inside(sweep, False).root_splits()
     return _FusedSweep.apply(backend, sweep, *sweep.scores)
 
 
 class _FusedSweep(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, backend: ModuleType, sweep: Sweep, *scores: Tensor) -> Tensor:
-        chart = backend.sweep_forward(sweep, False)
+        chart = backend.inside(sweep, False)
         ctx.backend, ctx.layout = backend, (sweep.lattice, sweep.wiring, sweep.leaves_split)
         ctx.save_for_backward(*scores, *chart)
         return chart.root_splits()
@@ -62,4 +70,4 @@ class _FusedSweep(torch.autograd.Function):
     def backward(ctx: Any, grad_root: Tensor) -> tuple[Tensor | None, ...]:
         saved = ctx.saved_tensors
         sweep = Sweep(*ctx.layout, *saved[:4])
-        return None, None, *ctx.backend.sweep_backward(sweep, Chart(*saved[4:]), grad_root)
+        return None, None, *ctx.backend.outside(sweep, Chart(*saved[4:]), grad_root)

@@ -1,4 +1,4 @@
-"""The sweep on a CPU: one image per thread, vectorised over rules."""
+"""The inside and outside passes on a CPU: one image per thread, vectorised over rules."""
 
 from itertools import product
 
@@ -52,7 +52,7 @@ def _arguments(sweep: Sweep) -> tuple[tuple[Array, ...], list[Array], int]:
     return tables, scores, sweep.first_split
 
 
-def sweep_forward(sweep: Sweep, maximum: bool) -> Chart:
+def inside(sweep: Sweep, maximum: bool) -> Chart:
     tables, scores, first_split = _arguments(sweep)
     size = len(sweep.leaves), sweep.lattice.n_regions
     chart = (
@@ -62,13 +62,13 @@ def sweep_forward(sweep: Sweep, maximum: bool) -> Chart:
     )
 
     def one_image(b: int) -> None:
-        cpu_loops.forward(tables, first_split, maximum, *(a[b] for a in (*scores, *chart)))
+        cpu_loops.inside(tables, first_split, maximum, *(a[b] for a in (*scores, *chart)))
 
     for_each(one_image, size[0])
     return Chart(*map(torch.from_numpy, chart))
 
 
-def sweep_backward(sweep: Sweep, chart: Chart, grad_root: Tensor) -> list[Tensor]:
+def outside(sweep: Sweep, chart: Chart, grad_root: Tensor) -> list[Tensor]:
     tables, scores, first_split = _arguments(sweep)
     # The pass is linear in the incoming gradient; at unit size nothing in it underflows.
     unit = grad_root.abs().amax(1, keepdim=True).clamp(min=1e-30)
@@ -76,7 +76,7 @@ def sweep_backward(sweep: Sweep, chart: Chart, grad_root: Tensor) -> list[Tensor
     arrays = (*scores, *(part.numpy() for part in chart), as_array(grad_root / unit), *grads)
 
     def one_image(b: int) -> None:
-        cpu_loops.backward(tables, first_split, *(a[b] for a in arrays))
+        cpu_loops.outside(tables, first_split, *(a[b] for a in arrays))
         for grad in grads:
             grad[b] *= unit[b].item()
 

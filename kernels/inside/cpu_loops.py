@@ -1,4 +1,7 @@
-"""The compiled loops of the CPU sweep, for one image. `problem.py` gives the shapes."""
+"""The compiled loops of the inside and outside passes on a CPU, for one image.
+
+`__init__.py` gives the recurrence, and `problem.py` the shapes.
+"""
 
 from typing import Any
 
@@ -42,6 +45,7 @@ _ROWS_AT_ONCE = 4  # they share each load of the weights
 
 @kernel
 def max_plus(x: Array, w: Array, out: Array) -> None:
+    """The product in the Viterbi semiring: out[n, m] = max over k of x[n, k] + w[k, m]."""
     depth, width = w.shape
     best = on_stack(_ROWS_AT_ONCE)
     for m in range(0, width, LANES):
@@ -89,10 +93,10 @@ def _band(weights: Array, at: int, splits: Array, rule: int, count: int) -> Lane
 
 
 @kernel
-def forward(
+def inside(
     tables: tuple[Array, ...],
     first_split: int,
-    best_only: bool,
+    viterbi: bool,
     leaves: Array,
     cuts: Array,
     transfer: Array,
@@ -101,6 +105,7 @@ def forward(
     messages: Array,
     scale: Array,
 ) -> None:
+    """Fill the chart (splits [N, R], messages [N, M], scale [N]), children before parents."""
     region_shape, class_start, cut_start, cut_lo, cut_hi, left, right, first, start = tables
     n_regions, rank = splits.shape
     n_messages = messages.shape[1]
@@ -109,7 +114,7 @@ def forward(
     terms, own = scratch(len(shifts), LANES), zeros(rank)
     band_peak, band_mass, alone = zeros(n_messages), zeros(n_messages), zeros(n_messages)
     dense_peaks, by_message, by_rule = cpu_dense.shifted(transfer, n_messages, rank)
-    is_dense, shares = len(by_message) > 0 and not best_only, zeros(rank)
+    is_dense, shares = len(by_message) > 0 and not viterbi, zeros(rank)
 
     for r in range(n_regions):
         is_leaf, level = r < len(leaves), np.float64(LOWEST)
@@ -123,6 +128,7 @@ def forward(
             _spread(messages, r, left, right, lows, highs)
             continue
 
+        # splits[r, k] = ⊕ over cuts c of lows[lo[c], k] + highs[hi[c], k] + cuts[c, k] + shifts[c]
         shape, begin, end = region_shape[r], cut_start[r], cut_start[r + 1]
         lo, hi, row = cut_lo[begin:end], cut_hi[begin:end], i64(class_start[shape])
         base = -np.inf
@@ -138,7 +144,7 @@ def forward(
                 term = term + load_first(cuts, (row + c, k), rank - k, 0.0) + shifts[c]
                 store(terms, c, term)
                 peak = maximum(peak, term)
-            if not best_only:
+            if not viterbi:
                 mass, peak = splat(0), maximum(peak, LOWEST)
                 for c in range(len(lo)):
                     mass += exp(load(terms, c) - peak)
@@ -153,6 +159,7 @@ def forward(
             add_to(own, k, splat(shift))
             store_first(splits, (r, k), rank - k, load(own, k))
 
+        # messages[r, m] = leaves[r, m] ⊕ (⊕ over the band of m of weights[j] + splits[r, rule(j)])
         if (
             is_dense
             and not is_leaf
@@ -169,7 +176,7 @@ def forward(
             band_peak[m] = largest(peak)
             if is_leaf:
                 alone[m] = leaves[r, m] - level
-        for m in range(0 if best_only else n_messages):
+        for m in range(0 if viterbi else n_messages):
             rule, at, width = _extent(first, start, m)
             mass, best = splat(0), max(band_peak[m], LOWEST)
             for j in range(0, width, LANES):
@@ -177,7 +184,7 @@ def forward(
             band_mass[m] = total(mass)
         for m in range(0, n_messages, LANES):
             message = load(band_peak, m)
-            if not best_only:
+            if not viterbi:
                 mass = load(band_mass, m)
                 if is_leaf:
                     mass += exp(load(alone, m) - maximum(message, LOWEST))
@@ -187,7 +194,7 @@ def forward(
 
 
 @kernel
-def backward(
+def outside(
     tables: tuple[Array, ...],
     first_split: int,
     leaves: Array,
@@ -203,6 +210,7 @@ def backward(
     grad_transfer: Array,
     grad_bias: Array,
 ) -> None:
+    """Parents before children. A term t of a sum s gets grad[s] exp(t - s), its posterior."""
     region_shape, class_start, cut_start, cut_lo, cut_hi, left, right, first, start = tables
     n_regions, rank = splits.shape
     n_messages = messages.shape[1]
@@ -236,6 +244,7 @@ def backward(
         if r < first_split:
             continue
 
+        # From messages[r] to splits[r] and the transfer weights.
         group = min(i64(shape), len(transfer) - 1)
         weights, own = transfer[group], splits[r]
         is_done = r == n_regions - 1
@@ -262,6 +271,7 @@ def backward(
                 store_first(grad_transfer, (group, at + j), width - j, so_far + part)
                 add_to(grad_splits, rule + j, part)
 
+        # From splits[r] to each cut and its children, for the blocks of rules that have gradient.
         n_blocks = 0
         for k in range(0, rank, LANES):
             blocks[n_blocks] = k

@@ -1,10 +1,8 @@
 """What a sweep takes and gives."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -26,13 +24,13 @@ class Wiring:
     start: Tensor  # [M + 1]
     widest: int  # the longest band
 
-    @staticmethod
+    @classmethod
     @lru_cache(maxsize=8)
     @torch.inference_mode(False)
-    def dense(rank: int, device: torch.device) -> Wiring:
+    def dense(cls, rank: int, device: torch.device) -> Self:
         """Two messages per rule, each a sum over all rules: transfer is a [2R, R] matrix."""
         steps = torch.arange(2 * rank + 1, device=device)
-        return Wiring(steps[:rank], steps[rank:-1], 0 * steps[:-1], steps * rank, rank)
+        return cls(steps[:rank], steps[rank:-1], 0 * steps[:-1], steps * rank, rank)
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ class Sweep:
 
 
 class Chart(NamedTuple):
-    """Scores relative to one float64 `scale` per region.
+    """The CKY chart: inside or Viterbi scores, relative to one float64 `scale` per region.
 
     Image likelihoods reach -1e5 nats, where float32 steps by 0.01; the differences inside a
     region are small, and float32 holds them well.

@@ -1,4 +1,7 @@
-"""The sweep in plain torch, term by term in float64: the oracle for the fused kernels."""
+"""The inside pass in plain torch, term by term in float64: the oracle for the fused kernels.
+
+Autograd supplies its outside pass.
+"""
 
 import torch
 from torch import Tensor
@@ -28,7 +31,7 @@ def max_matmul(x: Tensor, w: Tensor) -> Tensor:
     return _product(x.detach(), w.detach(), True)
 
 
-def sweep_forward(sweep: Sweep, maximum: bool) -> Chart:
+def inside(sweep: Sweep, maximum: bool) -> Chart:
     lattice, wiring = sweep.lattice, sweep.wiring
     leaves, cuts, transfer, cut_bias = (score.double() for score in sweep.scores)
     batch, rank = len(leaves), len(wiring.left)

@@ -1,4 +1,4 @@
-"""The sweep and the log-domain matrix product on a GPU. Nothing here waits for the device."""
+"""Inside, outside and the log-domain matrix product on a GPU. Nothing waits for the device."""
 
 from functools import lru_cache
 from typing import Any
@@ -10,12 +10,15 @@ from triton import cdiv, next_power_of_2
 from sprig.kernels.inside import triton_matmul, triton_sweep
 from sprig.kernels.inside.problem import Chart, Sweep, Wiring
 from sprig.kernels.inside.triton_sweep import Sizes, Tables
-from sprig.kernels.triton_math import LOWEST, as_float, launch
+from sprig.kernels.triton_launch import as_float, launch
+from sprig.kernels.triton_math import LOWEST
 from sprig.lattice import Lattice, Level
 
 _TILE = 64
-# Left alone, the assembler would spill a few registers to stay at 128.
-_MATMUL = {"TILE": _TILE, "STEP": 16, "num_warps": 8, "maxnreg": 255}
+_MATMUL = {"TILE": _TILE, "STEP": 16, "num_warps": 8}
+# Left alone, the assembler would spill a few registers to stay at 128. Given all 255, it takes the
+# product to the edge of spilling.
+_PRODUCT_REGISTERS, _GRADIENT_REGISTERS = 208, 255
 REGIONS_PER_TILE = 16
 _COLUMNS, _WEIGHTS = 64, 128  # per tile: rules, and transfer weights
 
@@ -38,6 +41,7 @@ def _product(x: Tensor, w: Tensor, maximum: bool) -> tuple[Tensor, Tensor, Tenso
         (batch, cdiv(height, _TILE), cdiv(width, _TILE)),
         *(*_operand(x, x_peaks), *_operand(w, w_peaks), out, height, width, x.shape[2]),
         MAXIMUM=maximum,
+        registers=_PRODUCT_REGISTERS,
         **_MATMUL,
     )
     return out, x_peaks, w_peaks
@@ -54,6 +58,7 @@ def _gradient(
         (batch, cdiv(height, _TILE), cdiv(depth, _TILE)),
         *(*_operand(x, x_peaks), *_operand(w, w_peaks), out, grad_out, out.stride(), grad),
         *(height, width, depth),
+        registers=_GRADIENT_REGISTERS,
         **_MATMUL,
     )
     return grad.sum_to_size(x.shape)
@@ -99,7 +104,7 @@ def _split_levels(sweep: Sweep) -> list[Level]:
     return [level for level in sweep.lattice.levels if level.regions.start >= sweep.first_split]
 
 
-def sweep_forward(sweep: Sweep, maximum: bool) -> Chart:
+def inside(sweep: Sweep, maximum: bool) -> Chart:
     tables, sizes, dense = _layout(sweep)
     rules, messages = len(sweep.wiring.left), len(sweep.wiring.first)
     leaves = sweep.leaves.double().contiguous()
@@ -137,7 +142,7 @@ def _weight_tables(lattice: Lattice, wiring: Wiring, groups: int, weights: int) 
     return [torch.searchsorted(lattice.region_shape, shapes), message, rule]
 
 
-def sweep_backward(sweep: Sweep, chart: Chart, grad_root: Tensor) -> list[Tensor]:
+def outside(sweep: Sweep, chart: Chart, grad_root: Tensor) -> list[Tensor]:
     tables, sizes, dense = _layout(sweep)
     cuts, transfer, cut_bias = map(as_float, sweep.scores[1:])
     grad_messages, grad_cuts, grad_bias = map(torch.zeros_like, (chart.messages, cuts, cut_bias))

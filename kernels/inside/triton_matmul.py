@@ -30,8 +30,8 @@ def _factors(pointers: tl.tensor, mask: tl.tensor, peak: tl.tensor) -> tl.tensor
 
 
 @triton.jit
-def _terms(a: tl.tensor, a_mask: tl.tensor, b: tl.tensor, b_mask: tl.tensor) -> tl.tensor:
-    return tl.load(a, a_mask, LOG_ZERO)[:, None] + tl.load(b, b_mask, LOG_ZERO)[None, :]
+def _terms(a: tl.tensor, b: tl.tensor) -> tl.tensor:
+    return tl.load(a)[:, None] + tl.load(b)[None, :]
 
 
 @triton.jit(do_not_specialize_on_alignment=_SIZES)
@@ -80,10 +80,13 @@ def product(
             tl.store(out, tl.log(total).to(tl.float64) + x_peak[:, None] + w_peak[None, :], mask)
 
     if by_term != 0:
+        # Rows past the end repeat the last one, so these loads need no mask.
+        x -= tl.maximum(n - height + 1, 0) * x_strides[1]
+        w -= tl.maximum(m - width + 1, 0) * w_strides[1]
         best = tl.full((TILE, TILE), LOG_ZERO, tl.float64)
         at = tl.zeros((), tl.int64)
         while at < depth:
-            terms = _terms(x + at * x_strides[2], n_mask, w + at * w_strides[2], m_mask)
+            terms = _terms(x + at * x_strides[2], w + at * w_strides[2])
             best = tl.where(terms > best, terms, best)
             at += 1
         if not MAXIMUM:
@@ -91,7 +94,7 @@ def product(
             mass = tl.zeros((TILE, TILE), tl.float32)
             while at > 0:
                 at -= 1
-                terms = _terms(x + at * x_strides[2], n_mask, w + at * w_strides[2], m_mask)
+                terms = _terms(x + at * x_strides[2], w + at * w_strides[2])
                 mass += exp((terms - best).to(tl.float32))
             best += tl.log(mass).to(tl.float64)
         tl.store(out, best, mask)

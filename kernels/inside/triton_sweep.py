@@ -1,7 +1,8 @@
-"""Triton kernels of the sweep. `problem.py` gives the shapes.
+"""Triton kernels of the inside and outside passes. `__init__.py` gives the recurrence.
 
-There is one launch per level, so a program only reads regions that earlier launches finished.
-Every sum is taken term by term against its own maximum, so sharp rules lose nothing.
+There is one launch per level of the CKY chart, so a program only reads regions that earlier
+launches finished. Every sum is taken term by term against its own maximum, so sharp rules lose
+nothing.
 """
 
 from typing import NamedTuple
@@ -95,8 +96,13 @@ def forward_level(
     RULES: tl.constexpr,
     MESSAGES: tl.constexpr,
 ) -> None:
-    """Regions begin:stop, each with `fan` cuts: the sum over cuts, then the product with transfer.
+    """The inside pass for the chart's regions r in begin:stop, each with `fan` cuts e:
 
+        splits[r, k]   = ⊕_e messages[lo(e), left[k]] + messages[hi(e), right[k]]
+                             + cuts[class(e), k] + cut_bias[e]                  [REGIONS, RULES]
+        messages[r, m] = leaves[r, m] ⊕ (⊕_k transfer[m, k] + splits[r, k])     [REGIONS, MESSAGES]
+
+    Both are stored less scale[r], the region's best score. MAXIMUM makes ⊕ the max of Viterbi.
     RULES covers all the rules. With DENSE, transfer comes transposed, as [rules, messages].
     """
     image = tl.program_id(0).to(tl.int64)
@@ -115,6 +121,7 @@ def forward_level(
     cuts += tl.load(tables.class_start + shape) * sizes.rules + k
     left, right = tl.load(tables.left + k), tl.load(tables.right + k)
 
+    # splits, relative to base = max_e scale[lo(e)] + scale[hi(e)].
     base = tl.full((REGIONS, 1), LOWEST, tl.float64)
     c = 0
     while c < fan:
@@ -133,6 +140,7 @@ def forward_level(
         c += 1
     own = _finish(peak, total, MAXIMUM)
 
+    # scale[r], as `level` [REGIONS, 1]: the best of the splits and the leaf scores.
     level = tl.maximum(base + tl.max(own, 1, keep_dims=True).to(tl.float64), LOWEST)
     is_leaf = begin < sizes.leaves
     leaves += r * sizes.messages
@@ -146,6 +154,7 @@ def forward_level(
     # Below, each thread reads splits that other threads of this program have just stored.
     tl.debug_barrier()
 
+    # messages, a block at a time, as a running logsumexp over each message's band of rules.
     if sizes.groups > 1:
         transfer += shape * sizes.weights
     for block in range(0, sizes.messages, MESSAGES):
@@ -157,11 +166,13 @@ def forward_level(
             band_peak, band_total = _add_term(band_peak, band_total, alone)
         if fan > 0:
             if DENSE:
+                # Broadcast, so that a thread takes four neighbouring messages of a few regions.
+                weights = (transfer + m[None, :]).broadcast_to(REGIONS, MESSAGES)
                 for rule in tl.range(sizes.rules, loop_unroll_factor=4):
-                    weight = tl.load(transfer + m[None, :] + rule * sizes.messages)
-                    weighted = weight + tl.load(splits + rule)
+                    weighted = tl.load(weights + rule * sizes.messages) + tl.load(splits + rule)
                     band_peak, band_total = _add_term(band_peak, band_total, weighted)
             else:
+                # Term j of message m is transfer[start[m] + j] + splits[r, first[m] + j].
                 band = tl.load(tables.start + m[None, :])
                 length = tl.load(tables.start + m[None, :] + 1) - band
                 first = tl.load(tables.first + m[None, :])
@@ -197,7 +208,13 @@ def backward_level(
     REGIONS: tl.constexpr,
     RULES: tl.constexpr,
 ) -> None:
-    """Pass the gradient of the messages of regions begin:stop through some rules to the children.
+    """The outside pass for regions r in begin:stop and some rules k, on [REGIONS, RULES] tiles:
+
+        grad[r, k]    = Σ_m grad_messages[r, m] exp(transfer[m, k] + splits[r, k] - messages[r, m])
+        part[r, e, k] = grad[r, k] exp(the term of cut e in splits[r, k] - splits[r, k])
+
+    `part` is the posterior of rule k at cut e. It is added to the gradient of each of the term's
+    four summands: the two children's messages, the cut's class and its bias.
 
     Children are shared, so the additions are atomic. None of them is to a region of this level.
     """
@@ -217,18 +234,18 @@ def backward_level(
     if sizes.groups > 1:
         transfer += shape * sizes.weights
     grad = tl.where(r == sizes.regions - 1, tl.load(grad_root + image * sizes.rules + k), 0.0)
-    row = r * sizes.messages
+    wholes, incoming = messages + r * sizes.messages, grad_messages + r * sizes.messages
     if DENSE:
         for m in tl.range(sizes.messages, loop_unroll_factor=4):
             weighted = tl.load(transfer + k + m * sizes.rules) + own
-            grad += _share(messages, grad_messages, row + m, weighted)
+            grad += _share(tl.load(incoming + m), weighted, tl.load(wholes + m))
     else:
         for m in range(sizes.messages):
             first, band = tl.load(tables.first + m), tl.load(tables.start + m)
             last = first + tl.load(tables.start + m + 1) - band - 1
             if (first < first_rule + RULES) & (last >= first_rule):
                 weight = tl.load(transfer + band + k - first, (k >= first) & (k <= last), LOG_ZERO)
-                grad += _share(messages, grad_messages, row + m, weight + own)
+                grad += _share(tl.load(incoming + m), weight + own, tl.load(wholes + m))
     grad = tl.where(mask, grad, 0.0)
 
     left, right = tl.load(tables.left + k), tl.load(tables.right + k)
@@ -252,11 +269,9 @@ def backward_level(
 
 
 @triton.jit
-def _share(
-    messages: tl.tensor, grad_messages: tl.tensor, at: tl.tensor, term: tl.tensor
-) -> tl.tensor:
-    """The part of a message's gradient that goes to one term of its sum."""
-    return tl.load(grad_messages + at) * exp(term - tl.maximum(tl.load(messages + at), LOWEST))
+def _share(incoming: tl.tensor, term: tl.tensor, whole: tl.tensor) -> tl.tensor:
+    """The part of the gradient of a logsumexp, `whole`, that goes to one of its terms."""
+    return incoming * exp(term - tl.maximum(whole, LOWEST))
 
 
 @triton.jit
@@ -273,19 +288,31 @@ def transfer_gradient(
     REGIONS: tl.constexpr,
     WEIGHTS: tl.constexpr,
 ) -> None:
-    """After the last level: sum each weight's gradient over the regions of its group."""
+    """After the last level, sum each weight's gradient over the regions r of its group.
+
+    For the weight j that takes rule k to message m:
+
+        grad_transfer[j] = Σ_r grad_messages[r, m] exp(transfer[j] + splits[r, k] - messages[r, m])
+    """
     image, group = tl.program_id(0).to(tl.int64), tl.program_id(1)
     j, j_mask = _columns(tl.program_id(2) * WEIGHTS, sizes.weights, WEIGHTS)
     at = (image * sizes.groups + group) * sizes.weights + j
-    weight = tl.load(transfer + at)[None, :]
-    m, k = tl.load(weight_message + j)[None, :], tl.load(weight_rule + j)[None, :]
-
-    total = tl.zeros((REGIONS, WEIGHTS), tl.float32)
+    weight = tl.load(transfer + at)
     begin, stop = tl.load(group_start + group), tl.load(group_start + group + 1)
-    while begin < stop:
-        r, r_mask = clamped_span(begin, stop, REGIONS)
-        row = image * sizes.regions + r[:, None]
-        term = weight + tl.load(splits + row * sizes.rules + k, r_mask[:, None], LOG_ZERO)
-        total += _share(messages, grad_messages, row * sizes.messages + m, term)
-        begin += REGIONS
-    tl.store(grad_transfer + at, tl.sum(total, 0), j_mask)
+    row, remaining = image * sizes.regions + begin, (stop - begin).to(tl.int32)
+    splits += row * sizes.rules + tl.load(weight_rule + j)
+    m = row * sizes.messages + tl.load(weight_message + j)
+    messages, grad_messages = messages + m, grad_messages + m
+
+    total = tl.zeros((WEIGHTS,), tl.float32)
+    while remaining > 0:
+        for r in tl.static_range(REGIONS):
+            live = tl.full((WEIGHTS,), r, tl.int32) < remaining
+            term = weight + tl.load(splits + r * sizes.rules, live, LOG_ZERO)
+            whole = tl.load(messages + r * sizes.messages, live, 0.0)
+            incoming = tl.load(grad_messages + r * sizes.messages, live, 0.0)
+            total += _share(incoming, term, whole)
+        splits, remaining = splits + REGIONS * sizes.rules, remaining - REGIONS
+        messages += REGIONS * sizes.messages
+        grad_messages += REGIONS * sizes.messages
+    tl.store(grad_transfer + at, total, j_mask)

@@ -10,24 +10,41 @@ import pytest
 
 pytest.importorskip("triton")
 
-KERNELS = {
-    *("emission: forward", "emission: backward"),
-    *("inside: product", "inside: product, max", "inside: gradient"),
-    *("inside: forward_level", "inside: forward_level, max"),
-    *("inside: backward_level", "inside: transfer_gradient"),
+# The most instructions that each kernel's inner loops may hold together, on sm_90.
+BUDGETS = {
+    "emission: forward": 421,
+    "emission: backward": 948,
+    "inside: product": 819,
+    "inside: product, max": 191,
+    "inside: gradient": 746,
+    "inside: forward_level": 1027,
+    "inside: forward_level, max": 485,
+    "inside: backward_level": 738,
+    "inside: transfer_gradient": 178,
 }
+NVIDIA, AMD = ["sm_80", "sm_90", "sm_120"], ["gfx90a", "gfx942"]
 
 
-def test_main64_compiles_without_spills_or_host_reads():
+def test_main64_compiles_lean_without_spills_or_host_reads():
     env = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    command = [sys.executable, "-m", "benchmarks.compiled", "--json"]
+    env["TRITON_DEFAULT_FP_FUSION"] = "0"  # Triton 3.10's default, which a launch must overrule
+    command = [sys.executable, "-m", "benchmarks.compiled", "--json", "--also", *AMD]
     builds = json.loads(subprocess.check_output(command, env=env, cwd=Path(__file__).parents[2]))
-    assert list(builds) == ["80", "90", "120"]
-    for build in builds.values():
-        assert set(build) == KERNELS
+    assert list(builds) == NVIDIA + AMD
+    for architecture, build in builds.items():
+        assert set(build) == set(BUDGETS)
         for name, variants in build.items():
             for code in variants:
-                assert (code["spilled_bytes"], code["spill_instructions"]) == (0, 0), name
-                assert code["shared_bytes"] <= 48 * 1024, name
+                where = architecture, name
+                assert (code["spilled_bytes"], code["spill_instructions"]) == (0, 0), where
+                assert code["shared_bytes"] <= 48 * 1024, where
+                assert code["fuses"], where
+        # A warp works alone and keeps components inside its threads, whatever its width.
+        assert not any(code["shared_bytes"] for code in build["emission: forward"])
+    for architecture in NVIDIA:
         # 16 exps and 4 reciprocals, with and without tails: no thread repeats another's work.
-        assert [loop["special"] for loop in build["emission: forward"][0]["loops"]] == [40]
+        (loop,) = builds[architecture]["emission: forward"][0]["loops"]
+        assert (loop["special"], loop["memory"]) == (40, 12)
+    for name, variants in builds["sm_90"].items():
+        for code in variants:
+            assert 0 < sum(loop["instructions"] for loop in code["loops"]) <= BUDGETS[name], name

@@ -62,6 +62,11 @@ def test_emission_matches_the_reference(sizes, tails):
     cases.assert_emission_matches("triton", emission)
 
 
+def test_emission_in_the_64_wide_tiles_of_amd(monkeypatch):
+    monkeypatch.setattr("sprig.kernels.emission.triton.tile_size", lambda: 64)
+    cases.assert_emission_matches("triton", cases.random_emission(1, 2, 2, 75, 7, device=DEVICE))
+
+
 def test_bin_masses_match_mpmath():
     cases.assert_bin_masses_match_mpmath("triton", DEVICE)
 
