@@ -74,8 +74,8 @@ class Pictures:
                     if argument in datasets
                     else _Files(argument, others, results, tables, captions or [""])
                 )
-        plain = not own_captions and len(datasets) < len(set(arguments))
-        self.common_captions = captions or ([""] if plain else [])
+        # Those worth caching. A dataset's rows bring their embeddings with them.
+        self.common_captions = captions or ([] if datasets >= set(arguments) else [""])
         if self.failures and not len(self):
             raise typer.Exit(1)
         if not len(self):
