@@ -1,14 +1,10 @@
-"""The frozen T5 caption encoder, and a stand-in for benchmarks that needs no T5."""
+"""The frozen caption encoder, and a stand-in for benchmarks that needs no download."""
 
 import re
-import sys
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +13,8 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from sprig.errors import SprigError
+from sprig.kernels.linear import Linear
+from sprig.pretrained import load_pretrained
 from sprig.validation import caption_fault
 
 # Per forward pass: (tokens, padding tokens). A CPU pays for every padded token and a GPU for
@@ -25,7 +23,7 @@ CPU_PASS, GPU_PASS = (1024, 64), (16384, 16384)
 
 
 class CaptionEncoder(ABC):
-    """Captions to one vector per token, end token included, cut at `max_tokens`."""
+    """Captions to one vector per token, special tokens included, cut at `max_tokens`."""
 
     width: int
     unknown: int | None = None
@@ -81,32 +79,49 @@ class CaptionEncoder(ABC):
         return tensor.to(self.device, non_blocking=True)
 
 
-class _OneDnnLinear(nn.Linear):
-    """The same fp32 product through oneDNN: torch's default, MKL, leaves AVX-512 idle on AMD."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(input, self.weight, self.bias, "none", [], "")
-
-
-class T5Encoder(CaptionEncoder):
-    """T5's last hidden state."""
+class PretrainedEncoder(CaptionEncoder):
+    """The last hidden state of a Hugging Face text model, or of a model's text encoder."""
 
     def __init__(self, name: str, max_tokens: int, device: str) -> None:
         super().__init__(name, max_tokens, device)
-        self._tokenizer, network = _load(name)
+        self._tokenizer, network = load_pretrained(name)
         self._network = network.to(self.device).eval().requires_grad_(False)
-        self.width, self.unknown = network.config.d_model, self._tokenizer.unk_token_id
-        if self.device.type == "cpu" and torch.backends.mkldnn.is_available():
+        tokenizer, config = self._tokenizer, network.config
+        config.use_cache = False
+        self._is_t5 = config.model_type == "t5"
+        positions = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
+        if (
+            not self._is_t5
+            and max_tokens > (most := min(positions, tokenizer.model_max_length)) > 0
+        ):
+            raise SprigError(f"max_tokens is {max_tokens}, but {name} takes at most {most}")
+        # GPT-2 adds no token of its own, and its one special token also stands for "unknown".
+        self._empty = [tokenizer.eos_token_id or 0]
+        if tokenizer.unk_token_id != tokenizer.eos_token_id:
+            self.unknown = tokenizer.unk_token_id
+        if self.device.type == "cpu":
             for layer in network.modules():
                 if type(layer) is nn.Linear:
-                    layer.__class__ = _OneDnnLinear
+                    layer.__class__ = Linear
+        self.width = config.d_model if self._is_t5 else self._tried_width()
+
+    def _tried_width(self) -> int:
+        try:
+            return self.arrays(["a red circle"])[0].shape[1]
+        except (TypeError, ValueError, AttributeError, IndexError) as error:
+            raise SprigError(
+                f"{self.name} does not give a vector for each token: {error}"
+            ) from error
 
     def _token_ids(self, captions: list[str], limit: int) -> list[list[int]]:
-        return self._tokenizer(captions, truncation=True, max_length=limit)["input_ids"]
+        rows = self._tokenizer(captions, truncation=True, max_length=limit)["input_ids"]
+        return [row or self._empty for row in rows]
 
     def _embed(self, ids: Tensor) -> Tensor:
-        # Given a [B,L] mask, Transformers would stop the GPU to see whether anything is masked.
-        mask = torch.where(ids < 0, torch.finfo(torch.float32).min, 0.0)[:, None, None]
+        mask = (ids >= 0).long()
+        if self._is_t5:
+            # Given a [B,L] mask, Transformers would stop the GPU to see whether anything is masked.
+            mask = torch.where(ids < 0, torch.finfo(torch.float32).min, 0.0)[:, None, None]
         return self._network(input_ids=ids.clamp(min=0), attention_mask=mask).last_hidden_state
 
 
@@ -146,7 +161,7 @@ def get_encoder(
 
 @cache
 def _cached_encoder(name: str, max_tokens: int, device: str) -> CaptionEncoder:
-    kind = SyntheticEncoder if re.fullmatch(r"synthetic-[1-9]\d*", name) else T5Encoder
+    kind = SyntheticEncoder if re.fullmatch(r"synthetic-[1-9]\d*", name) else PretrainedEncoder
     return kind(name, max_tokens, device)
 
 
@@ -168,44 +183,3 @@ def _groups(lengths: list[int], tokens: int, padding: int) -> Iterator[range]:
             start, used = i, 0
         used += length
     yield range(start, len(lengths))
-
-
-@contextmanager
-def _checkout_last() -> Iterator[None]:
-    """Transformers imports a package named `kernels`, which our checkout's folder would hide."""
-    order = list(sys.path)
-    sys.path.sort(key=lambda entry: Path(entry, "kernels/dispatch.py").exists())
-    try:
-        yield
-    finally:
-        sys.path[:] = order
-
-
-def _load(name: str) -> tuple[Any, Any]:
-    with _checkout_last():
-        from transformers import T5Config, T5EncoderModel, T5Tokenizer
-        from transformers.utils import logging
-
-    def read(local: bool) -> tuple[Any, Any]:
-        settings, _ = T5Config.get_config_dict(name, local_files_only=local)
-        if settings and settings.get("model_type") != "t5":
-            raise SprigError(f"the caption encoder must be a T5 model, and {name} is not")
-        network = T5EncoderModel.from_pretrained(
-            name, local_files_only=local, use_safetensors=True, dtype=torch.float32
-        )
-        return T5Tokenizer.from_pretrained(name, local_files_only=local), network
-
-    # The unused decoder weights would be listed on every load.
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    # Loading on first use must not shift a training run's random stream.
-    with torch.random.fork_rng(devices=[]):
-        try:
-            return read(local=True)
-        except OSError:
-            logging.enable_progress_bar()  # not cached yet, so this is a download worth showing
-        try:
-            return read(local=False)
-        except OSError as error:
-            reason = str(error).splitlines()[0]
-            raise SprigError(f"cannot load the caption encoder {name}: {reason}") from error

@@ -38,9 +38,10 @@ def test_bad_requests_are_refused(tmp_path):
         get_encoder("synthetic")("a red circle")
     with pytest.raises(SprigError, match="emb_dim is 768, but google-t5/t5-small"):
         get_encoder(T5, width=768)
-    (tmp_path / "config.json").write_text('{"model_type": "bert"}')
-    with pytest.raises(SprigError, match="must be a T5 model"):
-        get_encoder(str(tmp_path))
+    with pytest.raises(SprigError, match="10,000,000 characters, past the limit of 100,000"):
+        get_encoder(T5).truncated(["x" * 10**7])
+    with pytest.raises(SprigError, match="no such folder"):
+        get_encoder(str(tmp_path / "gone"))
 
 
 def test_captions_outside_the_vocabulary_are_reported():

@@ -199,7 +199,7 @@ def test_with_no_good_picture_there_is_no_dataset(sprig_data, tmp_path):
     (tmp_path / "a.txt").write_text("a caption")
     with pytest.raises(SprigError, match="no dataset was written"):
         sprig_data("import", tmp_path, "--out", tmp_path / "set", *OPTIONS)
-    assert contents(tmp_path / "set") == {}
+    assert not (tmp_path / "set").exists()
 
 
 def test_copies_and_second_captions_stay_on_one_side_of_the_split(sprig_data, folder, tmp_path):

@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import json
 import os
@@ -13,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sprig.data.scene_sets import write_scenes
+from sprig.data.scene_sets import ready_pool, write_scenes
 from sprig.data.scenes import split_scene
 from sprig.data.store import checksums, writer
 from sprig.data.store.manifest import Format
@@ -122,6 +123,54 @@ def test_a_dataset_too_large_for_the_disk_is_refused(tmp_path, monkeypatch):
     with pytest.raises(SprigError, match=r"need about 89\.7 GB"):
         write_scenes(tmp_path / "set", {"train": 2_000_000}, Format())
     assert not (tmp_path / "set").exists()
+
+
+def test_the_number_of_scenes_must_be_asked_for(sprig_data, tmp_path):
+    command = ("scenes", "--out", tmp_path / "set", "--encoder", "synthetic-8")
+    with pytest.raises(SprigError, match="--train 2000000, about 95 GB"):
+        sprig_data(*command)
+    assert not (tmp_path / "set").exists()
+    sprig_data(*command, "--train", 2)
+    assert "already complete" in sprig_data(*command).stderr
+
+
+def test_a_failure_before_the_first_image_leaves_nothing(tmp_path, monkeypatch):
+    with pytest.raises(SprigError, match="emb_dim is 9"):
+        write_scenes(tmp_path / "a/set", SIZES, SMALL.model_copy(update={"emb_dim": 9}))
+    assert not (tmp_path / "a").exists()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")  # noqa: PTH110
+def test_a_full_disks_error_names_the_file(tmp_path):
+    (tmp_path / "images.u8").symlink_to("/dev/full")
+    with pytest.raises(OSError, match=r"No space left.*images\.u8"):
+        writer._append(tmp_path / "images.u8", b"pixels")
+
+
+@pytest.mark.parametrize("fault", ["damaged", "unwritable", "small", "full"])
+def test_a_pool_needs_no_cache(tmp_path, monkeypatch, fault):
+    cached = ready_pool(3, SMALL, 0)
+    whole, append, usage = contents(cached), writer._append, shutil.disk_usage
+    (cached / "train/images.u8").write_bytes(b"")
+
+    def full(path, data):
+        if path.is_relative_to(tmp_path):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return append(path, data)
+
+    if fault == "unwritable":
+        monkeypatch.setenv("SPRIG_CACHE", str(cached / "manifest.json"))
+    elif fault == "small":
+        monkeypatch.setattr(
+            shutil,
+            "disk_usage",
+            lambda p: usage(p)._replace(free=0) if tmp_path in p.parents else usage(p),
+        )
+    elif fault == "full":
+        monkeypatch.setattr(writer, "_append", full)
+    pool = ready_pool(3, SMALL, 0)
+    assert contents(pool) == whole
+    assert (pool == cached) == (fault == "damaged")
 
 
 def test_format_1_opens(format_1):

@@ -16,7 +16,7 @@ from torch import Tensor
 from sprig.data.batches import Batch, Draft, Steps, collate, finish
 from sprig.data.example import NO_TIER, Example
 from sprig.data.objects import random_crop
-from sprig.data.scene_sets import pool_folder, write_scenes
+from sprig.data.scene_sets import ready_pool
 from sprig.data.scenes import SPLITS
 from sprig.data.settings import DataSettings
 from sprig.data.sources import Generated, Source, Stored
@@ -126,9 +126,7 @@ class SprigDataModule(LightningDataModule):
     def _dataset(self) -> Dataset | None:
         path, seed = self.settings.path, self.settings.scene_seed
         if self._pool_size:
-            path = pool_folder(self._pool_size, self.format, seed)
-            sizes = {"train": self._pool_size}
-            write_scenes(path, sizes, self.format, seed, device=str(self.device))
+            path = ready_pool(self._pool_size, self.format, seed, str(self.device))
         if path is None:
             return None
         dataset = Dataset(path)

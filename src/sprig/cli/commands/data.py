@@ -22,10 +22,9 @@ Model = Annotated[
     Path | None, typer.Option(help="Take the canvas and encoder of this run, checkpoint or export.")
 ]
 Canvas = Annotated[str | None, typer.Option(help="SIDE or HEIGHTxWIDTH.", show_default="64")]
-BaseEncoder = Annotated[str | None, typer.Option(help="A T5 name or folder.", show_default=T5_BASE)]
-SmallEncoder = Annotated[
-    str | None, typer.Option(help="A T5 name or folder.", show_default=T5_SMALL)
-]
+ENCODER_HELP = "A Hugging Face text model's name or folder."
+BaseEncoder = Annotated[str | None, typer.Option(help=ENCODER_HELP, show_default=T5_BASE)]
+SmallEncoder = Annotated[str | None, typer.Option(help=ENCODER_HELP, show_default=T5_SMALL)]
 Workers = Annotated[
     int | None, typer.Option(min=0, max=256, help="Processes that make the images.")
 ]
@@ -46,7 +45,9 @@ def register(app: typer.Typer) -> None:
 
 def scenes(
     out: Out,
-    train: Annotated[int, typer.Option("--train", "--n", min=0, help="Scenes.")] = 2_000_000,
+    train: Annotated[
+        int | None, typer.Option("--train", "--n", min=0, help="Scenes, of about 47 kB each.")
+    ] = None,
     val: Size = None,
     test: Size = None,
     parse_eval: Size = None,
@@ -58,6 +59,8 @@ def scenes(
     workers: Workers = None,
 ) -> None:
     """Write generated scenes with their trees and caption embeddings."""
+    train = _begun_size(out) if train is None else train
+
     from sprig.data.scene_sets import write_scenes
     from sprig.data.scenes import SPLITS
 
@@ -72,7 +75,7 @@ def scenes(
 
 def import_(
     folder: Annotated[
-        Path, typer.Argument(help="Pictures with metadata.csv, metadata.jsonl or .txt captions.")
+        Path, typer.Argument(help="Pictures, with any captions in metadata.csv or .txt files.")
     ],
     out: Out,
     val_share: Annotated[
@@ -87,7 +90,7 @@ def import_(
     canvas: Canvas = None,
     workers: Workers = None,
 ) -> None:
-    """Turn a folder of captioned pictures into a dataset."""
+    """Turn a folder of pictures into a dataset."""
     from sprig.data.importing.folder import import_folder
 
     data_format = _format(model, encoder, canvas, T5_SMALL)
@@ -138,6 +141,19 @@ def show(
         outputs.finish()
 
 
+def _begun_size(out: Path) -> int:
+    """The --train with which `out` was begun."""
+    from sprig.data.store.manifest import read_manifest
+
+    manifest = read_manifest(out)
+    if manifest is None or not isinstance(size := manifest.source.get("train"), int):
+        raise SprigError(
+            "say how many scenes to write: at the default sizes --train 10000 takes about 0.6 GB, "
+            "and all of them, --train 2000000, about 95 GB"
+        )
+    return size
+
+
 def _format(model: Path | None, encoder: str | None, canvas: str | None, default: str) -> Format:
     from sprig.data.store.manifest import Format
     from sprig.encoder import get_encoder
@@ -161,7 +177,7 @@ def _hardware(workers: int | None) -> dict[str, Any]:
     import torch
 
     return {
-        "workers": min(8, (os.cpu_count() or 1) // 2) if workers is None else workers,
+        "workers": min(8, (os.process_cpu_count() or 1) // 2) if workers is None else workers,
         "device": "cuda" if torch.cuda.is_available() else "cpu",
     }
 

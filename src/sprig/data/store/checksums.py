@@ -5,14 +5,13 @@ import json
 import logging
 import zlib
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sprig.data.store import manifest as names
-from sprig.files import atomic_file, cache_dir
+from sprig.files import cached
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +45,11 @@ def remembered(folder: Path, digest: Callable[[], str]) -> str:
         return digest()
     # No device number: it differs between the machines that mount one disk.
     state = [(s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in stats]
-    name = f"digests/{hashlib.sha256(json.dumps(state).encode()).hexdigest()}"
-    with suppress(OSError):
-        if len(found := (cache_dir() / name).read_bytes()) == 32:
-            return found.hex()
-    log.info("%s has no checksums: reading its %.1f GB to identify it", folder, size / 1e9)
-    result = digest()
-    with suppress(OSError), atomic_file(cache_dir() / name) as path:
-        path.write_bytes(bytes.fromhex(result))
-    return result
+
+    def read() -> bytes:
+        log.info("%s has no checksums: reading its %.1f GB to identify it", folder, size / 1e9)
+        return digest().encode()
+
+    return cached(
+        f"digests/{hashlib.sha256(json.dumps(state).encode()).hexdigest()}", read
+    ).decode()

@@ -68,6 +68,9 @@ class Dataset:
         self.empty_caption = _finite(path, _read(path, 0, tokens * row)).reshape(tokens, -1)
         self._empty_digest = hashlib.sha256(self.empty_caption.tobytes()).hexdigest()
         _expect_digest(path, self._empty_digest, digests.get(names.EMPTY_CAPTION))
+        if manifest is not None and manifest.version == 1:
+            for split in self.splits.values():
+                _check_not_blank(split)
 
     @cached_property
     def identity(self) -> str:
@@ -225,6 +228,32 @@ class Split:
         raise SprigError(f"{paths[0].parent} does not list each of the {self.size} images once")
 
 
+def _check_not_blank(split: Split) -> None:
+    """Format 1 could be written by T5 with a blank tokenizer, which reads a word as two tokens.
+
+    The encoder is started only if the rows at one end of the split look like that.
+    """
+    limit, positions = split.format.max_tokens, range(len(split))
+    for end in {positions[:4], positions[-4:]}:
+        rows = [split.example(position, whole=False) for position in end]
+        stored = {row.caption: np.asarray(row.emb) for row in rows if row.caption}
+        by_length = {len(emb): emb for emb in stored.values()}
+        if stored and all(
+            len(emb) == min(2 * len(caption.split()) + 1, limit)
+            and np.allclose(emb, by_length[len(emb)], atol=0.01)
+            for caption, emb in stored.items()
+        ):
+            from sprig.encoder import get_encoder
+
+            fresh = get_encoder(split.format.encoder, limit).arrays(list(stored))
+            for old, new in zip(stored.values(), fresh, strict=True):
+                if old.shape != new.shape or not np.allclose(old, new, atol=0.05):
+                    raise SprigError(
+                        f"{split.folder.parent} was written while {split.format.encoder} had no "
+                        "tokenizer, so its captions lost their words; delete it and write it again"
+                    )
+
+
 def _unlisted_splits(root: Path) -> dict[str, int]:
     """The original's splits: the folders that hold any of a split's files."""
     if (root / names.IMAGES).exists():
@@ -271,9 +300,12 @@ def _read(path: Path, start: int, length: int) -> bytearray:
     return data
 
 
-def _finite(path: Path, data: bytearray) -> NDArray[np.float16]:
-    values = np.frombuffer(data, "<f2")
+def all_finite(halves: bytes | bytearray) -> bool:
     # All exponent bits set is an infinity or a NaN; `np.isfinite` is ten times slower on halves.
-    if (values.view("<u2") & 0x7FFF).max() >= 0x7C00:
+    return bool((np.frombuffer(halves, "<u2") & 0x7FFF).max() < 0x7C00)
+
+
+def _finite(path: Path, data: bytearray) -> NDArray[np.float16]:
+    if not all_finite(data):
         raise SprigError(f"{path} is damaged: it holds values that are not finite")
-    return values
+    return np.frombuffer(data, "<f2")

@@ -10,6 +10,7 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -26,10 +27,11 @@ from sprig.data.example import NO_TIER, captions_of
 from sprig.data.store import checksums
 from sprig.data.store import manifest as names
 from sprig.data.store.manifest import Format, Manifest, read_manifest
+from sprig.data.store.reader import all_finite
 from sprig.data.workers import in_workers
 from sprig.encoder import CaptionEncoder, get_encoder
 from sprig.errors import SprigError
-from sprig.files import atomic_file
+from sprig.files import atomic_file, errors_named
 
 CHUNK = 4096
 """Images between two points that writing can continue from, at 64×64. A caption that repeats
@@ -92,30 +94,55 @@ def write_dataset(
         complete=False,
         splits={},
     )
-    _begun_as(root, manifest)
-    root.mkdir(parents=True, exist_ok=True)
-    with FileLock(root / _LOCK):
-        manifest = _begun_as(root, manifest)
-        if not manifest.complete:
-            encoder = get_encoder(
-                manifest.encoder, manifest.max_tokens, device, width=manifest.emb_dim
-            )
-            manifest.save(root)
-            with atomic_file(root / names.EMPTY_CAPTION) as path:
-                path.write_bytes(encoder.arrays([""])[0].tobytes())
-            for name, plan in plans.items():
-                if not (root / name).exists():
-                    _write_split(root, name, plan, encoder, manifest, workers)
-        done = {name: _progress(root / name) for name in plans}
-        sizes = {name: split.written for name, split in done.items() if split.written}
-        if not sizes:
-            for name in (*plans, Path(names.EMPTY_CAPTION).parent.name):
-                shutil.rmtree(root / name)
-            (root / names.MANIFEST).unlink()
-        elif not manifest.complete:
-            digests = _digests(root, sizes) if manifest.version > 1 else {}
-            finished = {"complete": True, "splits": sizes, "digests": digests}
-            manifest.model_copy(update=finished).save(root)
+    notes = []
+    if (begun := _begun_as(root, manifest)).complete:
+        notes.append(f"{root} was already complete, so nothing was written")
+        if begun.version == 1:
+            notes.append(f"{root} has format 1, with no checksums or colour profiles applied")
+    else:
+        encoder = get_encoder(manifest.encoder, manifest.max_tokens, device, manifest.emb_dim)
+        with _locked(root):
+            if not (begun := _begun_as(root, manifest)).complete:
+                return _finish(root, plans, begun, encoder, workers)
+    done = [_progress(root / name) for name in plans if (root / name / _PROGRESS).exists()]
+    return Written(begun.splits, [problem for split in done for problem in split.problems], notes)
+
+
+@contextmanager
+def _locked(root: Path) -> Iterator[None]:
+    """Make `root` and keep other writers out. If no dataset is begun, leave no trace."""
+    new = [folder for folder in (root, *root.parents) if not folder.exists()]
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / _LOCK):
+            yield
+    finally:
+        with suppress(OSError):
+            if not (root / names.MANIFEST).exists():
+                (root / _LOCK).unlink(missing_ok=True)
+                for folder in new:
+                    folder.rmdir()
+
+
+def _finish(
+    root: Path, plans: Mapping[str, Plan], manifest: Manifest, encoder: CaptionEncoder, workers: int
+) -> Written:
+    manifest.save(root)
+    with atomic_file(root / names.EMPTY_CAPTION) as path:
+        path.write_bytes(encoder.arrays([""])[0].tobytes())
+    for name, plan in plans.items():
+        if not (root / name).exists():
+            _write_split(root, name, plan, encoder, manifest, workers)
+    done = {name: _progress(root / name) for name in plans}
+    sizes = {name: split.written for name, split in done.items() if split.written}
+    if sizes:
+        digests = _digests(root, sizes) if manifest.version > 1 else {}
+        finished = {"complete": True, "splits": sizes, "digests": digests}
+        manifest.model_copy(update=finished).save(root)
+    else:
+        for name in (*plans, Path(names.EMPTY_CAPTION).parent.name):
+            shutil.rmtree(root / name)
+        (root / names.MANIFEST).unlink()
     return Written(sizes, [problem for split in done.values() for problem in split.problems])
 
 
@@ -227,7 +254,9 @@ def _encode(
         embeddings = encoder.arrays([row.captions[variant] for row in rows])
         yield offsets_file, offsets(file, 2 * encoder.width, [len(emb) for emb in embeddings])
         pieces = [emb.tobytes() for emb in embeddings]
-        yield file, b"".join(pieces)
+        if not all_finite(data := b"".join(pieces)):
+            raise SprigError(f"{encoder.name} gives values that are not finite in float16")
+        yield file, data
         columns.append(checksums.crcs(pieces))
     yield names.CHECKSUMS, np.stack(columns, axis=1).tobytes()
     if rows[0].tier != NO_TIER:
@@ -240,7 +269,7 @@ def _encode(
 
 def _append(path: Path, data: bytes) -> int:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("ab") as file:
+    with errors_named(path, path), path.open("ab") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
