@@ -168,7 +168,7 @@ def _transformers() -> Iterator[Any]:
     try:
         # Loading on first use must not shift a training run's random stream.
         with torch.random.fork_rng(devices=[]):
-            import transformers
+            import transformers.activations
 
             # The unused decoder weights would be listed on every load.
             transformers.logging.set_verbosity_error()

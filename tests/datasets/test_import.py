@@ -63,6 +63,7 @@ FORMS = {
     "json records": {"metadata.json": json.dumps(RECORDS, indent=2)},
     "json under a key": {"metadata.json": json.dumps({"version": 1, "data": RECORDS})},
     "json lines as json": {"metadata.json": JSONL},
+    "json as json lines": {"metadata.jsonl": json.dumps(RECORDS, indent=2)},
     "json by name": {"metadata.json": json.dumps(CAPTIONS)},
     "kohya": {"metadata.json": json.dumps({k[:-4]: {"caption": v} for k, v in CAPTIONS.items()})},
     "pandas columns": {

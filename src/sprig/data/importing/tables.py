@@ -66,9 +66,9 @@ def read_table(
     text = read_text(path)
     try:
         match path.suffix.lower():
-            case ".jsonl":
+            case ".jsonl" if not text.lstrip().startswith("["):
                 return _object_rows(_json_lines(text), wanted)
-            case ".json":
+            case ".json" | ".jsonl":
                 return _object_rows(_json_entries(text, wanted, is_picture), wanted)
             case _:
                 with _cells_up_to(len(text)):
