@@ -49,7 +49,7 @@ def load_pretrained(name: str) -> tuple[Any, Any]:
 def _from_hub(name: str) -> tuple[Any, Any]:
     from huggingface_hub import constants, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
-    from huggingface_hub.utils import httpx
+    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
 
     state = "it is not in the Hugging Face cache"
     try:

@@ -225,7 +225,8 @@ def test_a_large_dataset_without_checksums_is_read_once_for_its_identity(origina
     flip(original / "train/images.u8", 10)
     changed = Dataset(original).identity
     monkeypatch.setenv("SPRIG_CACHE", str(original / "t5/null.f16/no folder"))
-    assert Dataset(original).identity == changed != first
+    with pytest.warns(UserWarning, match="not cached"):
+        assert Dataset(original).identity == changed != first
 
 
 def test_a_half_written_format_1_is_finished_as_format_1(tmp_path, format_1):

@@ -210,14 +210,14 @@ class _Index:
 
     @cached_property
     def _stems(self) -> dict[str, list[Path]]:
-        stems = defaultdict(list)
+        stems: dict[str, list[Path]] = defaultdict(list)
         for key, files in self._files.items():
             stems[key.rpartition(".")[0]] += files
         return stems
 
     @cached_property
     def _endings(self) -> dict[str, list[Path]]:
-        endings = defaultdict(list)
+        endings: dict[str, list[Path]] = defaultdict(list)
         for key, files in (*self._files.items(), *self._stems.items()):
             parts = Path(key).parts
             for start in range(1, len(parts)):

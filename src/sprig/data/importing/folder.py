@@ -50,8 +50,8 @@ def import_folder(
     items = []
     for file, captions in found.captions.items():
         name, digest = file.relative_to(folder).as_posix(), _digest(file)
-        split = found.splits.get(file, "train")
-        items += [_Item(name, caption, digest, split) for caption in captions]
+        side = found.splits.get(file, "train")
+        items += [_Item(name, caption, digest, side) for caption in captions]
     if not items:
         return Written({}, found.problems, found.notes)
     splits = _split(items, val_share)

@@ -5,6 +5,7 @@ copied whole into a spawned worker, and crash on a file that shrinks.
 """
 
 import hashlib
+import io
 import json
 import zlib
 from functools import cached_property
@@ -293,7 +294,7 @@ def _check_steps(path: Path, offsets: NDArray[np.int64], longest: int) -> None:
 
 def _read(path: Path, start: int, length: int) -> bytearray:
     data = bytearray(length)
-    with path.open("rb", buffering=0) as file:
+    with io.FileIO(path) as file:
         file.seek(start)
         if file.readinto(data) != length:
             raise SprigError(f"{path} was truncated after it was opened")
