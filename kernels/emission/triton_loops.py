@@ -66,6 +66,7 @@ def _add(
     by_parity = value.reshape(value.shape[0], 2, 2).split()
     for component in tl.static_range(_COMPONENTS):
         part, at = by_parity[component % 2].split()[component // 2], channel + component * _WIDTH
+        part *= 1.0  # Triton 3.6's interpreter misreads a strided view, which `split` gives
         tl.atomic_add(coarse + in_coarse + at * coarse_step, part, mask, sem="relaxed")
         tl.atomic_add(bias + in_bias + at * bias_step, part, mask, sem="relaxed")
 

@@ -16,9 +16,6 @@ def tune_process(*, huge_pages: bool = False) -> None:
     A variable that is already set is left as it is. `huge_pages` suits training, where a step's
     large arrays are fresh memory each time.
     """
-    if "OMP_WAIT_POLICY" not in os.environ:
-        # torch's idle threads would spin for 5 ms, on the cores that the CPU kernels want next.
-        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     if huge_pages and Path("/sys/kernel/mm/transparent_hugepage").exists():
         os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if platform.libc_ver()[0] == "glibc":
