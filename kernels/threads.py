@@ -8,6 +8,8 @@ from functools import lru_cache
 
 import torch
 
+from sprig.process import run_on_openmp
+
 
 @lru_cache(maxsize=1)
 def _pool(threads: int, pid: int) -> ThreadPoolExecutor:
@@ -29,6 +31,8 @@ def for_each(task: Callable[[int], None], count: int) -> None:
         finally:
             deque(pending, maxlen=0)  # after a failure or Ctrl-C, no thread starts another task
 
+    if min(threads, count) > 1 and run_on_openmp(work, threads):
+        return
     others = [_pool(threads - 1, os.getpid()).submit(work) for _ in range(min(threads, count) - 1)]
     try:
         work()

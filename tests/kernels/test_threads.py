@@ -8,8 +8,9 @@ from sprig.kernels.emission import cpu
 from tests.kernels import cases
 
 
-@pytest.fixture
-def three_threads():
+@pytest.fixture(params=["0", "1"], ids=["pool", "openmp"])
+def three_threads(request, monkeypatch):
+    monkeypatch.setenv("SPRIG_SHARE_OPENMP", request.param)
     before = torch.get_num_threads()
     torch.set_num_threads(3)
     yield
@@ -43,7 +44,7 @@ def test_threads_are_kept_between_calls(three_threads):
 
     def task(_):
         meeting.wait()
-        seen.add(threading.current_thread())
+        seen.add(threading.get_native_id())
 
     for _ in range(4):
         threads.for_each(task, 3)
