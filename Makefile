@@ -1,22 +1,29 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# runs/TARGET, or the first of runs/TARGET-2, -3, ... that is free: an earlier run is never touched.
+# A recipe is expanded whole before it starts, so all its lines get the same folder.
+NEW_RUN = $(shell d=runs/$@; n=1; while [ -e $$d ]; do n=$$((n + 1)); d=runs/$@-$$n; done; echo $$d)
 
-.PHONY: setup smoke test lint bench-dp bench bench-docs gpu-check gpu-wheels g1 g2 g3 kill-test soak
+.PHONY: setup smoke test test-wheel lint bench-dp bench bench-docs gpu-check gpu-wheels g1 g2 g3 kill-test soak
 
 setup: .venv/.ready
 
 .venv/.ready: pyproject.toml .python-version
-	$(PYTHON) -m venv --clear .venv
+	$(BIN)/python -c "import sys; sys.exit(sys.version_info < (3, 14))" 2>/dev/null \
+		|| $(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install -q -e ".[dev,demo]"
 	touch $@
 
 smoke: setup
-	rm -rf runs/smoke
-	$(BIN)/sprig-train +experiment=smoke trainer.accelerator=cpu run_dir=runs/smoke
-	$(BIN)/sprig sample "a red circle" --model runs/smoke --out runs/smoke/red-circle.png
+	$(BIN)/sprig-train +experiment=smoke trainer.accelerator=cpu run_dir=$(NEW_RUN)
+	$(BIN)/sprig sample "a red circle" --model $(NEW_RUN) --out $(NEW_RUN)/red-circle.png
 
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+# Installs the wheel in a new environment outside the checkout, and uses it as the README does.
+test-wheel: setup
+	bash .ci/wheel
 
 lint: setup
 	$(BIN)/ruff check .
@@ -45,8 +52,7 @@ gpu-wheels: setup
 	$(BIN)/pip download -q --only-binary=:all: --python-version 3.12 --platform manylinux2014_x86_64 -d .whl pydantic
 
 g1 g2: setup
-	rm -rf runs/$@
-	$(BIN)/sprig-train +experiment=$@ run_dir=runs/$@
+	$(BIN)/sprig-train +experiment=$@ run_dir=$(NEW_RUN)
 
 g3: setup
 	$(BIN)/python -m benchmarks.g3

@@ -16,7 +16,7 @@ import torch
 from benchmarks import runs
 from sprig.model.checkpoint import checkpoints_by_step
 from sprig.train.compose import load_settings
-from sprig.train.logbook import read_scalars
+from sprig.train.records import read_scalars
 
 MIN_STEPS_PER_S, MAX_LOADER_WAIT = 2.0, 0.05
 PICTURES = {"prompts", "layout_material", "parses", "atlas"}

@@ -14,12 +14,12 @@ from typing import Any
 
 import torch
 
-from sprig.model.checkpoint import read_newest
-from sprig.train.logbook import read_scalars
+from sprig.model.checkpoint import RAW, read_newest
+from sprig.train.records import read_scalars
 
 PRELOADED = ["sprig.train.fit", "sprig.train.main", "sprig.callbacks.grids"]
 # What a resumed run must share with an unbroken one. The rest of a checkpoint is bookkeeping.
-STATE = ("global_step", "state_dict", "ema", "optimizer_states", "recent", "callbacks")
+STATE = ("global_step", "state_dict", RAW, "optimizer_states", "recent", "callbacks")
 
 
 def start(
@@ -49,7 +49,7 @@ def _train(overrides: Sequence[str], output: Path, env: Mapping[str, str]) -> No
 def final_state(run_dir: Path) -> dict[str, Any]:
     """Every tensor and number of the newest checkpoint's training state, by path."""
     checkpoint = read_newest(run_dir)[1]
-    return dict(_leaves({part: checkpoint[part] for part in STATE}, ""))
+    return dict(_leaves({part: checkpoint.get(part) for part in STATE}, ""))
 
 
 def unequal(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:

@@ -1,6 +1,7 @@
 """The milestone gates G1 and G2: can the model overfit at all, and does it read its captions?"""
 
 import logging
+from collections.abc import Iterable
 from typing import Any
 
 import torch
@@ -9,14 +10,22 @@ from pydantic import PositiveInt
 from pydantic.dataclasses import dataclass
 
 from sprig.callbacks.ema import reported_model
-from sprig.callbacks.validation import mean_likelihood
 from sprig.eval.health import alive_share
+from sprig.eval.likelihood import batch_bpd
+from sprig.model.sprig import SprigModel
 from sprig.train.callback import StepCallback
+from sprig.train.inputs import Batch, held_out_batches
 from sprig.train.module import SprigModule
 from sprig.train.settings import Share
 from sprig.validation import STRICT
 
 log = logging.getLogger(__name__)
+
+
+def mean_likelihood(model: SprigModel, batches: Iterable[Batch]) -> tuple[float, float]:
+    """Untempered bpd, and the caption gain Δc, as means over the images."""
+    bpd, gain = zip(*(batch_bpd(model, batch) for batch in batches), strict=True)
+    return float(torch.cat(bpd).mean()), float(torch.cat(gain).mean())
 
 
 def _conclude(run: SprigModule, gate: str, passed: bool, figures: str) -> None:
@@ -28,7 +37,7 @@ def _conclude(run: SprigModule, gate: str, passed: bool, figures: str) -> None:
         run.failure = f"{gate} FAIL: {figures}"
 
 
-@dataclass(config=STRICT)
+@dataclass(config=STRICT, eq=False)
 class OverfitOne(StepCallback):
     """G1: bpd under `max_bpd`, and the same parse leaves after each of the last `stable_steps`.
 
@@ -44,10 +53,10 @@ class OverfitOne(StepCallback):
 
     def after_step(self, trainer: Trainer, run: SprigModule) -> None:
         if run.global_step > trainer.max_steps - self.stable_steps:
-            self._watch(run)
+            self._watch(trainer, run)
         if run.global_step < trainer.max_steps:
             return
-        bpd, _ = mean_likelihood(reported_model(trainer, run), run.validation_batches())
+        bpd, _ = mean_likelihood(reported_model(trainer, run), held_out_batches(trainer, run.model))
         run.scalars.update({"gate/bpd": bpd, "gate/stable_steps": self.held})
         figures = (
             f"{bpd:.3f} bpd (under {self.max_bpd:g} wanted); the same {len(self.leaves)} leaves "
@@ -55,8 +64,8 @@ class OverfitOne(StepCallback):
         )
         _conclude(run, "G1", bpd < self.max_bpd and self.held >= self.stable_steps, figures)
 
-    def _watch(self, run: SprigModule) -> None:
-        batch = next(run.validation_batches())
+    def _watch(self, trainer: Trainer, run: SprigModule) -> None:
+        batch = next(held_out_batches(trainer, run.model))
         tree = run.model.map_parse(batch["image"], batch["emb"], batch["emb_len"])[0]
         leaves = sorted(tuple(leaf.rect) for leaf in tree.leaves())
         unbroken = leaves == self.leaves and self.watched_at == run.global_step - 1
@@ -70,7 +79,7 @@ class OverfitOne(StepCallback):
         vars(self).update(state_dict)
 
 
-@dataclass(config=STRICT)
+@dataclass(config=STRICT, eq=False)
 class OverfitHundred(StepCallback):
     """G2: a caption gain Δc above `min_gain`, and over `min_alive` of the texels alive."""
 
@@ -80,7 +89,7 @@ class OverfitHundred(StepCallback):
     def after_step(self, trainer: Trainer, run: SprigModule) -> None:
         if run.global_step < trainer.max_steps:
             return
-        model, batches = reported_model(trainer, run), list(run.validation_batches())
+        model, batches = reported_model(trainer, run), list(held_out_batches(trainer, run.model))
         bpd, gain = mean_likelihood(model, batches)
         usages = [model.posterior_usage(b["image"], b["emb"], b["emb_len"]) for b in batches]
         counts = torch.stack(

@@ -1,9 +1,11 @@
 """Pictures of the reported weights. Prompts, seeds and images are the same each time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, cast, override
 
 import torch
-from lightning.pytorch import Trainer
+from lightning.pytorch import LightningModule, Trainer
 from PIL import Image
 from pydantic import Field, PositiveInt
 from pydantic.dataclasses import dataclass
@@ -13,6 +15,7 @@ from sprig.callbacks.ema import reported_model
 from sprig.eval.scenes.prompts import PROMPT_BANK
 from sprig.model.sprig import SprigModel
 from sprig.train.callback import StepCallback
+from sprig.train.inputs import Batch, held_out_batches, shows_scenes
 from sprig.train.module import SprigModule
 from sprig.validation import STRICT
 from sprig.viz.grid import image_grid
@@ -20,57 +23,96 @@ from sprig.viz.overlay import parse_overlay
 
 SEEDS = 4
 PARSES = 8
+SAMPLES = 32
 TILE_PX = 128
+SCENE_PROMPT = "a red circle to the left of a blue square"
 
 
 def _scale(model: SprigModel) -> int:
     return max(1, TILE_PX // max(model.config.canvas))
 
 
-def prompt_grid(model: SprigModel, prompts: Sequence[str]) -> Image.Image:
-    images, _ = model.sample(*model.encode(prompts), 0, 0, 1)
-    return image_grid(images, 8, prompts, _scale(model))
+def prompt_grid(model: SprigModel, prompts: Sequence[str], each: int) -> Image.Image:
+    images, _ = model.sample(*model.encode(prompts), 0, 0, each)
+    labels = [prompt for prompt in prompts for _ in range(each)]
+    return image_grid(images, 8, labels, _scale(model))
 
 
-def layout_material_grid(model: SprigModel, prompt: str) -> Image.Image:
+def layout_material_grid(
+    model: SprigModel, emb: Tensor, emb_len: Tensor, label: str
+) -> Image.Image:
     """A row shares its layout seed, and a column its material seed."""
-    emb, emb_len = model.encode([prompt])
     pairs = [(layout, material) for layout in range(SEEDS) for material in range(SEEDS)]
     images = [model.sample(emb, emb_len, *pair, 1)[0][0] for pair in pairs]
-    labels = [f"layout {layout}: {prompt}" for layout in range(SEEDS)]
+    labels = [f"layout {layout}: {label}".removesuffix(": ") for layout in range(SEEDS)]
     return image_grid(images, SEEDS, labels, _scale(model))
 
 
-def parse_grid(model: SprigModel, batch: Mapping[str, Tensor]) -> Image.Image:
+def parse_grid(model: SprigModel, batch: Batch) -> Image.Image:
     images, emb, emb_len = (batch[key][:PARSES] for key in ("image", "emb", "emb_len"))
     pairs = zip(images, model.map_parse(images, emb, emb_len), strict=True)
     return image_grid([parse_overlay(*pair, 2 * _scale(model)) for pair in pairs], 4)
 
 
-def atlas_grid(model: SprigModel, prompt: str) -> Image.Image:
-    texels = model.texel_pictures(*model.encode([prompt]))
-    return image_grid(texels, max(8, round(len(texels) ** 0.5)), scale=3)
-
-
-@dataclass(config=STRICT)
+@dataclass(config=STRICT, eq=False)
 class Grids(StepCallback):
     """Every `every` steps and after the last, on the first rank.
 
-    `prompts` default to the prompt bank. `prompt` is for the atlas and for layout × material.
+    `prompts` default to the held-out pictures' captions, or for generated scenes to the prompt
+    bank. `prompt` is for the atlas and for layout × material. With no held-out pictures, the
+    step's own batch stands in.
     """
 
     every: PositiveInt = 5000
     prompts: tuple[str, ...] | None = Field(default=None, min_length=1)
-    prompt: str = "a red circle to the left of a blue square"
+    prompt: str | None = None
+
+    @override
+    def start(self, trainer: Trainer, run: SprigModule) -> None:
+        self.drawn_at = run.global_step
+
+    @override
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, *given: Any
+    ) -> None:
+        self.batch = given[0]
+
+    @override
+    def after_step(self, trainer: Trainer, run: SprigModule) -> None:
+        if run.due(self.every):
+            self._draw(trainer, run)
+
+    @override
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Early stopping ends a run after its last step's callbacks."""
+        if trainer.global_step != self.drawn_at:
+            self._draw(trainer, cast(SprigModule, pl_module))
 
     @torch.no_grad()
-    def after_step(self, trainer: Trainer, run: SprigModule) -> None:
-        if not (trainer.is_global_zero and run.due(self.every)):
+    def _draw(self, trainer: Trainer, run: SprigModule) -> None:
+        self.drawn_at = run.global_step
+        if not trainer.is_global_zero:
             return
         model = reported_model(trainer, run)
+        batches = list(islice(held_out_batches(trainer, model), 4)) or [self.batch]
+        captions = [caption for batch in batches for caption in batch.get("caption", ())]
+        own = list(dict.fromkeys(captions))[:SAMPLES]
+        prompts, prompt = self.prompts, self.prompt
+        if shows_scenes(trainer):
+            prompts, prompt = prompts or PROMPT_BANK, SCENE_PROMPT if prompt is None else prompt
+        elif prompt is None and (prompts or own):
+            prompt = max((prompts or own)[:2], key=bool)
+        # A loader may give embeddings alone, whose words we cannot know.
+        emb, emb_len = (batches[0][key][:SAMPLES] for key in ("emb", "emb_len"))
+        one = (emb[:1], emb_len[:1]) if prompt is None else model.encode([prompt])
+        if prompts or own:
+            samples = prompt_grid(model, prompts or own, 1 if prompts else SAMPLES // len(own))
+        else:
+            samples = image_grid(model.sample(emb, emb_len)[0], 8, scale=_scale(model))
         run.pictures.update(
-            prompts=prompt_grid(model, self.prompts or PROMPT_BANK),
-            layout_material=layout_material_grid(model, self.prompt),
-            parses=parse_grid(model, next(run.validation_batches())),
-            atlas=atlas_grid(model, self.prompt),
+            prompts=samples,
+            layout_material=layout_material_grid(model, *one, prompt or ""),
+            parses=parse_grid(model, batches[0]),
         )
+        if (texels := model.texel_pictures(*one)) is not None:
+            run.pictures["atlas"] = image_grid(texels, max(8, round(len(texels) ** 0.5)), scale=3)

@@ -9,7 +9,7 @@ from pydantic.dataclasses import dataclass
 from torch import Tensor
 
 from sprig.eval.health import alive_share, effective_symbols
-from sprig.train.callback import V01Callback
+from sprig.train.callback import StepCallback
 from sprig.train.module import SprigModule
 from sprig.validation import STRICT
 
@@ -35,16 +35,21 @@ def find_alarms(usage: Mapping[str, Tensor], cells: int) -> dict[str, str | None
     return {name: cause if ringing else None for name, (ringing, cause) in checks.items()}
 
 
-@dataclass(config=STRICT)
-class HealthAlarms(V01Callback):
-    """Logs grammar health with every row, and checks the alarms every `every` steps."""
+@dataclass(config=STRICT, eq=False)
+class HealthAlarms(StepCallback):
+    """Logs grammar health with every row, and checks the alarms every `every` steps.
+
+    It reads the usage counts in the loss's metrics, and is idle for a model whose loss has none.
+    """
 
     every: PositiveInt = 2000
 
     def after_step(self, trainer: Trainer, run: SprigModule) -> None:
+        if "symbol_usage" not in run.recent:
+            return
         if run.logs_now:
-            run.scalars["health/effective_symbols"] = effective_symbols(run.recent["symbol_usage"])
-            run.scalars["health/alive_texels"] = alive_share(run.recent["texel_usage"])
+            run.log("health/effective_symbols", effective_symbols(run.recent["symbol_usage"]))
+            run.log("health/alive_texels", alive_share(run.recent["texel_usage"]))
         if not run.due(self.every):
             return
         config = run.model.config

@@ -2,53 +2,73 @@
 
 import logging
 import sys
+from typing import override
 
-from lightning.pytorch import LightningModule, Trainer
-from pydantic.dataclasses import dataclass
+from lightning.pytorch import LightningModule, Trainer, callbacks
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from sprig.train.callback import StepCallback
 from sprig.train.module import SprigModule
-from sprig.validation import STRICT
 
 log = logging.getLogger(__name__)
 
-SHOWN = {
-    "train/loss": "loss {:.4f}",
-    "val/bpd": "val bpd {:.3f}",
-    "speed/images_per_s": "{:,.1f} images/s",
-}
+SHOWN = {"train/loss": "loss {:.4f}", "speed/images_per_s": "{:,.1f} images/s"}
 
 
-@dataclass(config=STRICT)
-class ProgressBar(StepCallback):
-    """Shows what the callbacks before it have measured, so it comes last."""
+class ProgressBar(StepCallback, callbacks.ProgressBar):
+    """Lightning's bars count an epoch's batches, and fill a cluster's log with control codes.
 
-    def __post_init__(self) -> None:
+    This counts the run's steps. It shows what the callbacks before it have logged.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
         self.bar: Progress | None = None
+        self.enabled = True
 
+    @override
+    def disable(self) -> None:
+        self.enabled = False
+
+    @override
+    def enable(self) -> None:
+        self.enabled = True
+
+    @override
     def start(self, trainer: Trainer, run: SprigModule) -> None:
-        if trainer.is_global_zero and sys.stdout.isatty():
+        if self.enabled and sys.stdout.isatty():
             self.bar = Progress(
                 BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "{task.description}"
             )
-            self.task = self.bar.add_task("", total=trainer.max_steps, completed=run.global_step)
+            total = trainer.max_steps if trainer.max_steps > 0 else None
+            self.task = self.bar.add_task("", total=total, completed=run.global_step)
             self.bar.start()
-        self.after_step(trainer, run)
 
+    @override
     def after_step(self, trainer: Trainer, run: SprigModule) -> None:
-        shown = [form.format(run.scalars[key]) for key, form in SHOWN.items() if key in run.scalars]
-        text = ", ".join(shown)
-        if text and (self.bar is None or "val/bpd" in run.scalars):
-            log.info("step %d/%d: %s", run.global_step, trainer.max_steps, text)
+        logged = trainer.callback_metrics if run.logs_now else {}
+        text = ", ".join(form.format(logged[key]) for key, form in SHOWN.items() if key in logged)
         if self.bar is not None:
             self.bar.update(self.task, completed=run.global_step, description=text or None)
+        elif text:
+            self._line(trainer, text)
 
+    @override
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._line(trainer, f"val bpd {trainer.callback_metrics['val/bpd']:.3f}")
+
+    @override
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self.bar is not None:
             self.bar.stop()
 
+    @override
     def on_exception(
         self, trainer: Trainer, pl_module: LightningModule, exception: BaseException
     ) -> None:
         self.on_train_end(trainer, pl_module)
+
+    def _line(self, trainer: Trainer, text: str) -> None:
+        if self.enabled:
+            total = f"/{trainer.max_steps}" if trainer.max_steps > 0 else ""
+            log.info("step %d%s: %s", trainer.global_step, total, text)

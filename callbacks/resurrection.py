@@ -1,18 +1,21 @@
 """Gives each dead texel a crop of a training image to start again from."""
 
 import logging
-from typing import cast
+from typing import Any, cast
 
 import torch
-from lightning.pytorch import Trainer
+from lightning.pytorch import LightningModule, Trainer
 from pydantic import PositiveInt
 from pydantic.dataclasses import dataclass
 from torch import Tensor, nn
 
-from sprig.callbacks.ema import find_ema
+from sprig.callbacks.ema import Ema
+from sprig.data.example import Example
+from sprig.data.objects import random_crops
 from sprig.eval.health import ALIVE
 from sprig.model.v01.model import V01Model
-from sprig.train.callback import V01Callback
+from sprig.train.callback import StepCallback, find_callback
+from sprig.train.inputs import own_data
 from sprig.train.module import SprigModule
 from sprig.train.settings import Share
 from sprig.validation import STRICT
@@ -20,18 +23,26 @@ from sprig.validation import STRICT
 log = logging.getLogger(__name__)
 
 
-@dataclass(config=STRICT)
-class Resurrection(V01Callback):
+@dataclass(config=STRICT, eq=False)
+class Resurrection(StepCallback):
     """Every `every` steps before step `until`. `on_objects` centres the crops on objects.
 
     A texel is dead when its recent usage is `below` this fraction of an even share. It is revived
     at the start of a step, so that no checkpoint holds a texel that has never been trained.
     """
 
+    needs = "revive_texels"
+
     every: PositiveInt = 2000
     until: PositiveInt = 180_000
     below: Share = ALIVE
     on_objects: bool = False
+
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, *given: Any
+    ) -> None:
+        self.batch = given[0]
+        super().on_train_batch_start(trainer, pl_module, *given)
 
     def before_step(self, trainer: Trainer, run: SprigModule) -> None:
         step = run.global_step
@@ -40,13 +51,17 @@ class Resurrection(V01Callback):
         dead = (run.recent["texel_usage"] <= self.below / run.model.n_texels).nonzero().flatten()
         run.scalars["health/revived_texels"] = len(dead)
         if len(dead):
-            for parameter in self._revive(run, dead):
+            for parameter in self._revive(trainer, run, dead):
                 _follow(trainer, run, parameter, dead)
             log.info("Revived %d texels after step %d", len(dead), step)
 
-    def _revive(self, run: SprigModule, dead: Tensor) -> list[nn.Parameter]:
+    def _revive(self, trainer: Trainer, run: SprigModule, dead: Tensor) -> list[nn.Parameter]:
         model, seed = cast(V01Model, run.model), run.step_seed()
-        crops = run.data.crops(len(dead), model.config.leaf, seed, self.on_objects)
+        if data := own_data(trainer):
+            crops = data.crops(len(dead), model.config.leaf, seed, self.on_objects)
+        else:
+            examples = [Example(image, {}, "") for image in self.batch["image"].cpu().numpy()]
+            crops = torch.from_numpy(random_crops(examples, len(dead), model.config.leaf, seed))
         generator = torch.Generator().manual_seed(seed)
         return model.revive_texels(dead, crops.to(run.device), *model.encode([""]), generator)
 
@@ -60,5 +75,5 @@ def _follow(trainer: Trainer, run: SprigModule, parameter: nn.Parameter, rows: T
     for moment in run.optimizer.state[parameter].values():
         if moment.ndim:
             moment[rows] = 0
-    if (ema := find_ema(trainer)) is not None:
+    if (ema := find_callback(trainer, Ema)) is not None:
         ema.average_of(parameter)[rows] = parameter[rows]

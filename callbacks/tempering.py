@@ -1,13 +1,13 @@
 """The two temperatures: τ on the rules' logits, and η on the leaves' scores."""
 
-from typing import Any
+from typing import Any, cast
 
 from lightning.pytorch import Trainer
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from sprig.errors import SprigError
-from sprig.train.callback import V01Callback
+from sprig.model.v01.model import V01Model
+from sprig.train.callback import StepCallback
 from sprig.train.module import SprigModule
 from sprig.validation import STRICT
 
@@ -15,31 +15,35 @@ ETA_STEP = 0.05
 ETA_GAIN = 0.1
 
 
-@dataclass(config=STRICT)
-class TauAnneal(V01Callback):
+@dataclass(config=STRICT, eq=False)
+class TauAnneal(StepCallback):
     """Takes τ from `initial` to 1 in a straight line over `steps`."""
+
+    needs = "tau"
 
     initial: PositiveFloat = 2.0
     steps: PositiveInt = 50_000
 
     def start(self, trainer: Trainer, run: SprigModule) -> None:
-        run.model.tau.fill_(self.at(run.global_step))
+        cast(V01Model, run.model).tau.fill_(self.at(run.global_step))
 
     def after_step(self, trainer: Trainer, run: SprigModule) -> None:
         self.start(trainer, run)
         if run.logs_now:
-            run.scalars["schedule/tau"] = self.at(run.global_step)
+            run.log("schedule/tau", self.at(run.global_step))
 
     def at(self, step: int) -> float:
         return 1 + (self.initial - 1) * max(0.0, 1 - step / self.steps)
 
 
-@dataclass(config=STRICT)
-class EtaController(V01Callback):
+@dataclass(config=STRICT, eq=False)
+class EtaController(StepCallback):
     """Steers η to keep the posterior's node entropy inside `band`, then anneals it to 0.
 
     From `anneal_from` the controller holds still, and its value fades over `anneal_steps`.
     """
+
+    needs = "eta"
 
     every: PositiveInt = 2000
     band: tuple[NonNegativeFloat, NonNegativeFloat] = (0.5, 3.0)
@@ -50,20 +54,18 @@ class EtaController(V01Callback):
 
     def __post_init__(self) -> None:
         self.controlled = min(self.initial, self.limit)
-
-    def check(self, run: SprigModule) -> None:
         if self.band[0] > self.band[1]:
-            raise SprigError(f"callbacks.eta.band={list(self.band)} must be [low, high]")
+            raise ValueError(f"callbacks.eta.band={list(self.band)} must be [low, high]")
 
     def start(self, trainer: Trainer, run: SprigModule) -> None:
-        run.model.eta.fill_(self.at(run.global_step))
+        cast(V01Model, run.model).eta.fill_(self.at(run.global_step))
 
     def after_step(self, trainer: Trainer, run: SprigModule) -> None:
         if run.global_step % self.every == 0 and run.global_step < self.anneal_from:
             self.control(float(run.recent["node_entropy"]))
         self.start(trainer, run)
         if run.logs_now:
-            run.scalars["schedule/eta"] = self.at(run.global_step)
+            run.log("schedule/eta", self.at(run.global_step))
 
     def control(self, entropy: float) -> None:
         low, high = self.band

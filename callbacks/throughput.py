@@ -1,45 +1,50 @@
 """Speed, time lost to the loader, and memory."""
 
 from time import perf_counter
+from typing import Any, cast, override
 
 import psutil
 import torch
-from lightning.pytorch import Trainer
-from pydantic.dataclasses import dataclass
+from lightning.pytorch import LightningModule, Trainer
 
 from sprig.train.callback import StepCallback
 from sprig.train.module import SprigModule
-from sprig.validation import STRICT
 
 GIB = 2**30
 
 
-@dataclass(config=STRICT)
 class Throughput(StepCallback):
-    """Means since the last logged step, by the wall clock, callbacks and checkpoints included.
+    """Means since the last logged step, by the wall clock, validation and checkpoints included.
 
-    The loader's wait is the time between steps: fetching, caption encoding and the copy to the
-    device. On a GPU some of it overlaps with work that is still queued.
+    Lightning's `ThroughputMonitor` waits for the GPU at every step, and cannot see the loader's
+    wait: fetching, caption encoding and the copy to the device. On a GPU some of that overlaps
+    with work that is still queued.
     """
 
-    def start(self, trainer: Trainer, run: SprigModule) -> None:
-        self._open_window(run)
+    @override
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._open_window(trainer)
 
-    def before_step(self, trainer: Trainer, run: SprigModule) -> None:
-        self.waited += run.loader_wait
+    @override
+    def on_train_batch_start(
+        self, trainer: Trainer, pl_module: LightningModule, *given: Any
+    ) -> None:
+        self.waited += cast(SprigModule, pl_module).loader_wait
+        self.images += len(given[0]["image"]) * trainer.world_size
 
+    @override
     def after_step(self, trainer: Trainer, run: SprigModule) -> None:
         if not run.logs_now:
             return
         seconds = perf_counter() - self.opened
-        rate = (run.global_step - self.first_step) / seconds
-        run.scalars["speed/steps_per_s"] = rate
-        run.scalars["speed/images_per_s"] = rate * run.data.settings.batch_size
-        run.scalars["speed/loader_wait_share"] = self.waited / seconds
-        run.scalars["memory/host_gib"] = psutil.Process().memory_info().rss / GIB
+        run.log("speed/steps_per_s", (run.global_step - self.first_step) / seconds)
+        run.log("speed/images_per_s", self.images / seconds)
+        run.log("speed/loader_wait_share", self.waited / seconds)
+        run.log("memory/host_gib", psutil.Process().memory_info().rss / GIB)
         if run.device.type == "cuda":
-            run.scalars["memory/gpu_peak_gib"] = torch.cuda.max_memory_allocated(run.device) / GIB
-        self._open_window(run)
+            run.log("memory/gpu_peak_gib", torch.cuda.max_memory_allocated(run.device) / GIB)
+        self._open_window(trainer)
 
-    def _open_window(self, run: SprigModule) -> None:
-        self.opened, self.first_step, self.waited = perf_counter(), run.global_step, 0.0
+    def _open_window(self, trainer: Trainer) -> None:
+        self.opened, self.first_step = perf_counter(), trainer.global_step
+        self.waited, self.images = 0.0, 0

@@ -1,53 +1,58 @@
-"""Scores of the reported weights on held-out data, by the code that `sprig eval` uses."""
+"""When a run validates, and the strict scores of a model of generated scenes."""
 
-from collections.abc import Iterable, Mapping
+from typing import Any, cast, override
 
-import torch
-from lightning.pytorch import Trainer
+from lightning.pytorch import Callback, LightningModule, Trainer
 from pydantic import NonNegativeInt, PositiveInt
 from pydantic.dataclasses import dataclass
-from torch import Tensor
 
-from sprig.callbacks.ema import reported_model
-from sprig.eval.likelihood import batch_bpd
 from sprig.eval.scenes.strict import run_strict
-from sprig.model.sprig import SprigModel
-from sprig.train.callback import StepCallback
+from sprig.train.inputs import shows_scenes
 from sprig.train.module import SprigModule
 from sprig.validation import STRICT
 
 STRICT_CATEGORIES = ("object", "background", "held_out", "relation")
 
 
-def mean_likelihood(
-    model: SprigModel, batches: Iterable[Mapping[str, Tensor]]
-) -> tuple[float, float]:
-    """Untempered bpd, and the caption gain Δc, as means over the images."""
-    bpd, gain = zip(*(batch_bpd(model, batch) for batch in batches), strict=True)
-    return float(torch.cat(bpd).mean()), float(torch.cat(gain).mean())
+@dataclass(config=STRICT, eq=False)
+class Validation(Callback):
+    """Has Lightning validate before the first step, every `every` steps and after the last.
 
-
-@dataclass(config=STRICT)
-class Validation(StepCallback):
-    """Before the first step, every `every` steps and after the last, on the first rank.
-
-    The strict judge reads `strict_samples` samples in each category. It knows only generated
-    scenes, so set that to 0 for other images.
+    On generated scenes the judge also reads `strict_samples` samples in each category.
     """
 
     every: PositiveInt = 2000
     strict_samples: NonNegativeInt = 16
 
-    def start(self, trainer: Trainer, run: SprigModule) -> None:
-        if run.global_step == 0:
-            self.after_step(trainer, run)
+    def trainer_arguments(self, passes: int) -> dict[str, Any]:
+        """Lightning counts batches, of which a step has `passes`."""
+        interval = self.every * passes
+        return {
+            "val_check_interval": interval,
+            "num_sanity_val_steps": -1,
+            "limit_val_batches": 1.0,
+        }
 
-    def after_step(self, trainer: Trainer, run: SprigModule) -> None:
-        if not (trainer.is_global_zero and run.due(self.every)):
-            return
-        model = reported_model(trainer, run)
-        bpd, gain = mean_likelihood(model, run.validation_batches())
-        run.scalars.update({"val/bpd": bpd, "val/caption_gain": gain})
-        if self.strict_samples and run.global_step:
-            for name, result in run_strict(model, STRICT_CATEGORIES, self.strict_samples).items():
-                run.scalars[f"strict/{name}"] = result.score
+    @override
+    def on_validation_batch_end(
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: Any,
+        batch_idx: int,
+        dataloader_idx: int = 0,
+    ) -> None:
+        """Here the average has been swapped in, whatever the callbacks' order."""
+        run, n = cast(SprigModule, pl_module), self.strict_samples
+        if batch_idx == 0 and n and run.global_step and shows_scenes(trainer):
+            for name, result in run_strict(run.model, STRICT_CATEGORIES, n).items():
+                run.log(f"strict/{name}", result.score, batch_size=1)
+
+    @override
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Lightning logs nothing of its sanity check, which is where a learning curve begins."""
+        if trainer.sanity_checking:
+            scores = {name: float(value) for name, value in trainer.callback_metrics.items()}
+            scores.pop("step")
+            cast(SprigModule, pl_module).scalars |= scores

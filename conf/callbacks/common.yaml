@@ -11,11 +11,11 @@ throughput:
 validation:
   _target_: sprig.callbacks.validation.Validation
   every: 2000
-  strict_samples: 16
+  strict_samples: 16  # of generated scenes only
 grids:
   _target_: sprig.callbacks.grids.Grids
   every: 5000
-  prompts: null  # a list of your own; null: the prompt bank
-  prompt: a red circle to the left of a blue square  # for layout × material and the atlas
+  prompts: null  # a list of your own; null: held-out captions, or for scenes the prompt bank
+  prompt: null  # for layout × material and the atlas
 progress:
   _target_: sprig.callbacks.progress.ProgressBar

@@ -1,4 +1,5 @@
-# What keeps a v0.1 grammar from collapsing, on top of the common callbacks.
+# What keeps a v0.1 grammar from collapsing, on top of the common callbacks. Each names what
+# it needs of the model, and is left out for a model without that.
 defaults:
   - common
   - _self_

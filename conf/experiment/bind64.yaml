@@ -12,7 +12,7 @@ data:
   curriculum: null
   batch_size: 32
   val_size: 128
-objective:
+objective:  # it has no hinges
   texel_hinge: 0.0
   symbol_hinge: 0.0
 optim:

@@ -34,6 +34,5 @@ callbacks:
     every: 500
   validation:
     every: 200
-    strict_samples: 0
   grids:
     every: 500

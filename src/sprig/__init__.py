@@ -10,13 +10,16 @@ if TYPE_CHECKING:
     from sprig.model.load import load_sprig
     from sprig.model.sprig import SprigModel
     from sprig.tasks.sampling import sample
+    from sprig.train.module import SprigModule
 
-__all__ = ["ParseNode", "SprigError", "SprigModel", "load_sprig", "sample"]
+__version__ = "0.3.0"
+__all__ = ["ParseNode", "SprigError", "SprigModel", "SprigModule", "load_sprig", "sample"]
 
 # Resolved on first use, so that `sprig --help` does not wait for torch.
 _HOMES = {
     "ParseNode": "sprig.grammar.tree",
     "SprigModel": "sprig.model.sprig",
+    "SprigModule": "sprig.train.module",
     "load_sprig": "sprig.model.load",
     "sample": "sprig.tasks.sampling",
 }

@@ -66,8 +66,9 @@ def test_any_start_and_any_number_of_workers_give_the_same_batches(kind):
     state = torch.get_rng_state()
     for workers, start in ((0, 9), (1, 0), (3, 2)):
         data = module(workers=workers, **KINDS[kind])
-        data.start_step = start
-        assert [rows(batch) for batch in islice(data.batches(), 12 - start)] == expected[start:]
+        assert [rows(batch) for batch in islice(data.batches(start), 12 - start)] == expected[
+            start:
+        ]
     assert torch.equal(state, torch.get_rng_state())
     assert rows(module(seed=1, **KINDS[kind]).batch(5)) != expected[5]
 

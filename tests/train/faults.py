@@ -8,10 +8,11 @@ from pathlib import Path
 
 import torch
 
+from sprig.callbacks.ema import reported_model
 from sprig.train.callback import StepCallback
 
 
-@dataclass
+@dataclass(eq=False)
 class Hold(StepCallback):
     """Before `step`, each rank writes its pid to `held-RANK` and waits for the file `go`."""
 
@@ -27,7 +28,7 @@ class Hold(StepCallback):
                 time.sleep(0.01)
 
 
-@dataclass
+@dataclass(eq=False)
 class Poison(StepCallback):
     """Makes the loss, or only a gradient, NaN at `steps` on `rank`."""
 
@@ -50,7 +51,7 @@ class Poison(StepCallback):
             run.model.parameter_groups()["tables"][0].register_hook(lambda grad: grad * factor())
 
 
-@dataclass
+@dataclass(eq=False)
 class FillDisk(StepCallback):
     """From `step` on, the kernel refuses to let any file grow past `size` bytes."""
 
@@ -62,7 +63,7 @@ class FillDisk(StepCallback):
             resource.setrlimit(resource.RLIMIT_FSIZE, (self.size, self.size))
 
 
-@dataclass
+@dataclass(eq=False)
 class Spy(StepCallback):
     """Each rank saves its batches, and its model and average at the end."""
 
@@ -75,8 +76,6 @@ class Spy(StepCallback):
         self.batches.append(batch)
 
     def on_train_end(self, trainer, run):
-        from sprig.callbacks.ema import reported_model
-
         seen = {
             "batches": self.batches,
             "model": run.model.state_dict(),

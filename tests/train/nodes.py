@@ -16,6 +16,7 @@ def start_nodes(run, *overrides, env=None):
         "MASTER_PORT": free_port(),
         "SLURM_JOB_ID": "4242",
         "SLURM_JOB_NAME": "sprig",
+        "SLURM_STEP_ID": "0",
         "SLURM_NTASKS": "2",
         "SLURM_NNODES": "2",
         "SLURM_NTASKS_PER_NODE": "1",

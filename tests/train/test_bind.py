@@ -9,8 +9,8 @@ import torch
 from benchmarks.runs import unequal
 from sprig import load_sprig
 from sprig.model.checkpoint import read_weights
+from sprig.train.assemble import starting_model
 from sprig.train.compose import load_settings
-from sprig.train.fit import build_run
 from tests.train.nodes import start_nodes, train_nodes
 
 SIZES = "encoder=synthetic-16 emb_dim=16 width=16 slots=2 stencils=3 patterns=2 inks=3 palette=4"
@@ -38,7 +38,7 @@ def test_every_rank_holds_what_the_first_fitted(two_ranks):
     first, second = two_ranks.spied(0), two_ranks.spied(1)
     assert unequal(first["model"], second["model"]) == []
     assert unequal(first["ema"], second["ema"]) == []
-    unfitted = build_run(load_settings(two_ranks.base)).model.state_dict()
+    unfitted = starting_model(load_settings(two_ranks.base)).state_dict()
     assert not torch.equal(second["model"]["ground.means"], unfitted["ground.means"])
     assert two_ranks.rows()[-1]["val/bpd"] < two_ranks.rows()[0]["val/bpd"]
 
@@ -55,7 +55,7 @@ def test_two_ranks_resume_exactly(new_run, two_ranks):
 
 def test_a_fine_tune_keeps_the_fit_and_learns(new_run, two_ranks):
     run = new_run("finetune", *BRIEF, "data.path=null", "data.pool=64")
-    assert "callbacks.health is left out" in run.train(f"init_from={two_ranks.dir}")
+    assert "callbacks.resurrection is left out" in run.train(f"init_from={two_ranks.dir}")
     assert run.rows()[-1]["val/bpd"] < run.rows()[0]["val/bpd"]
     tuned = read_weights(run.dir)[1]
     for name, fitted in load_sprig(two_ranks.dir).named_buffers():

@@ -3,13 +3,13 @@ import torch
 from PIL import Image
 
 from sprig import load_sprig
+from sprig.callbacks.gates import mean_likelihood
 from sprig.callbacks.health import find_alarms
 from sprig.callbacks.tempering import EtaController, TauAnneal
-from sprig.callbacks.validation import mean_likelihood
-from sprig.model.checkpoint import checkpoint_path
+from sprig.model.checkpoint import RAW, checkpoint_path
+from sprig.train.assemble import build_data
 from sprig.train.compose import load_settings
-from sprig.train.fit import build_run
-from sprig.train.logbook import read_scalars
+from sprig.train.records import read_scalars
 
 HEALTHY = {
     "symbol_usage": torch.full((100,), 0.01),
@@ -61,7 +61,7 @@ def test_validation_reports_the_untempered_bpd_of_the_weights_that_load(unbroken
     model = load_sprig(unbroken.dir)
     assert model.eta > 0.1
     model.eta.zero_()
-    batches = build_run(load_settings(["+experiment=tiny"])).data.val_batches()
+    batches = build_data(load_settings(["+experiment=tiny"]), model).val_batches()
     assert unbroken.rows()[-1]["val/bpd"] == pytest.approx(mean_likelihood(model, batches)[0])
 
 
@@ -81,10 +81,10 @@ def test_the_average_and_adam_follow_a_revived_texel(run):
     still = ["optim.lr_tables=0", "optim.lr_networks=0", "checkpoint.every=5"]
     run.train(*still, run.fault("Poison", steps=[6]), "trainer.max_steps=6")
     before, after = (torch.load(checkpoint_path(run.dir, step)) for step in (5, 6))
-    old, new = (saved["state_dict"]["model.atlas.bias_grid"] for saved in (before, after))
+    old, new = (saved[RAW]["model.atlas.bias_grid"] for saved in (before, after))
     revived = (old != new).flatten(1).any(1)
     assert 0 < revived.sum() == run.rows()[-1]["health/revived_texels"] < len(revived)
-    assert torch.equal(after["ema"]["atlas.bias_grid"], new)
+    assert torch.equal(after["state_dict"]["model.atlas.bias_grid"], new)
     states = after["optimizer_states"][0]["state"].values()
     [adam] = [state for state in states if state["exp_avg"].shape == new.shape]
     for moment in (adam["exp_avg"], adam["exp_avg_sq"]):

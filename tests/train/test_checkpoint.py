@@ -16,6 +16,7 @@ from tests.train.damage import damaged, memory_cap
 KEPT = DATA / "train" / "checkpoint-v1.ckpt"
 # What the version that wrote the file gave for `probe`.
 KEPT_LOG_Z = {"ema": -4748.5205, "raw": -4736.4570}
+CONTINUED_LOG_Z = {"ema": -4683.1567, "raw": -4663.7437}  # and after six more steps
 
 
 def probe(model):
@@ -24,9 +25,9 @@ def probe(model):
     return model.log_marginal(image, emb, torch.tensor([3], dtype=torch.int32)).item()
 
 
-def test_a_checkpoint_of_every_format_version_is_kept():
+def test_a_checkpoint_of_every_earlier_format_version_is_kept():
     versions = [torch.load(path)["version"] for path in sorted(KEPT.parent.glob("*.ckpt"))]
-    assert versions == list(range(1, VERSION + 1))
+    assert versions == list(range(1, VERSION))
 
 
 @pytest.mark.parametrize("weights", ["ema", "raw"])
@@ -34,12 +35,15 @@ def test_the_kept_checkpoint_scores_as_it_did(weights):
     assert probe(load_sprig(KEPT, weights=weights)) == pytest.approx(KEPT_LOG_Z[weights], rel=1e-5)
 
 
-def test_the_kept_checkpoint_resumes(run):
+def test_the_kept_checkpoint_goes_on_as_it_did_in_its_own_version(run):
     (run.dir / "checkpoints").mkdir(parents=True)
     shutil.copy(KEPT, checkpoint_path(run.dir, 8))
     overrides = KEPT.with_suffix(".txt").read_text().split()
-    assert "Resuming at step 8" in run.train(*overrides, "trainer.max_steps=10")
-    assert [row["step"] for row in run.rows()] == [9, 10]
+    assert "Resuming at step 8" in run.train(*overrides, "trainer.max_steps=14")
+    assert [row["step"] for row in run.rows()] == list(range(9, 15))
+    assert [row["step"] for row in run.rows() if "val/bpd" in row] == [12, 14]
+    for weights, log_z in CONTINUED_LOG_Z.items():
+        assert probe(load_sprig(run.dir, weights=weights)) == pytest.approx(log_z, rel=1e-5)
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -76,7 +80,7 @@ def test_pickled_objects_never_run(tmp_path):
     ("change", "cause"),
     [
         ({"version": 99}, "format version 99"),
-        ({"format": None}, "not a checkpoint written by sprig-train"),
+        ({"format": None}, "not a checkpoint of a SPRIG model"),
         ({"state_dict": None}, "has no state_dict"),
         ({"ema": [1]}, "has no ema"),
     ],

@@ -1,4 +1,5 @@
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 import torch
@@ -7,9 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sprig import SprigError
-from sprig.train.callback import build_callbacks
+from sprig.train import assemble
 from sprig.train.compose import experiment_names, load_settings
-from sprig.train.fit import build_run
 from sprig.train.settings import RunSettings, flatten
 from tests.train.damage import damaged, memory_cap
 
@@ -61,7 +61,30 @@ def test_the_saved_config_is_the_resolved_one(unbroken):
 @pytest.mark.parametrize("path", ["a b/café, cat's/epoch=0-step=4.ckpt", "007", "x[1]"])
 def test_paths_are_taken_as_typed(path):
     run = load_settings([f"run_dir={path}", f"init_from={path}", f"data.path={path}"])
-    assert str(run.run_dir) == str(run.init_from) == run.data["path"] == path
+    assert str(run.run_dir) == str(run.init_from) == path
+    assert run.data["path"] == str(Path.cwd() / path)
+
+
+@pytest.mark.parametrize(
+    ("override", "value"),
+    [
+        ("name=café", "café"),
+        ("name=猫, the cat's (2)", "猫, the cat's (2)"),
+        ("name=é-${seed}", "é-0"),
+        ("logger.project=größe", "größe"),
+        ("model.encoder=/modèles/t5", "/modèles/t5"),
+        (
+            "callbacks.grids.prompts=[un café, 'a, b', a cat, l'été]",
+            ["un café", "a, b", "a cat", "l'été"],
+        ),
+        ("+logger.config={who:Zoë, n:2, tags:[é,x]}", {"who": "Zoë", "n": 2, "tags": ["é", "x"]}),
+    ],
+)
+def test_any_text_in_any_override(override, value):
+    found = load_settings([override]).model_dump()
+    for part in override.partition("=")[0].lstrip("+").split("."):
+        found = found[part]
+    assert found == value
 
 
 @pytest.mark.parametrize(
@@ -89,6 +112,13 @@ def test_paths_are_taken_as_typed(path):
         ("model.canvas=128 model.symbols=1024 data.batch_size=65536", "GiB"),
         ("data.path=/no/such/dataset", "/no/such/dataset"),
         ("run_dir=", "run_dir"),
+        ("trainer.max_time=ten", "DD:HH:MM:SS"),
+        ("+trainer.precision=16-true", "32-true or bf16-mixed"),
+        ("+objective.hinge=1", "unknown config key objective.hinge"),
+        ("objective.texel_hinge=-1", "objective.texel_hinge"),
+        ("logger.mode=loud", "logger.mode"),
+        ("hydra.run.dir=elsewhere", "use run_dir"),
+        ("+data._target_=pathlib.Path", "not a LightningDataModule"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_no_folder(run, overrides, cause):
@@ -109,8 +139,11 @@ def read_or_refuse(overrides, config_dir=None):
     """Anything but a usable run or a one-line SprigError fails the test."""
     try:
         with memory_cap():
-            run = build_run(load_settings(overrides, config_dir))
-            build_callbacks(run.settings.callbacks, run)
+            given = load_settings(overrides, config_dir)
+            model = assemble.starting_model(given)
+            for build in (assemble.build_data, assemble.build_callbacks):
+                build(given, model)
+            assemble.build_loggers(given)
     except SprigError as error:
         assert 0 < len(str(error)) < 2000 and "\n" not in str(error)
 

@@ -8,6 +8,8 @@ import pytest
 import torch
 
 from benchmarks.runs import unequal
+from sprig.data.scene_sets import write_scenes
+from sprig.data.store.manifest import Format
 from sprig.model.checkpoint import checkpoint_path, checkpoints_by_step, read_weights
 
 
@@ -161,3 +163,54 @@ def test_scattered_non_finite_steps_do_not_stop_the_run(run):
     run.train(run.fault("Poison", steps=[1, 2, 3, 4, 6, 7, 8, 9]), "trainer.max_steps=12")
     assert run.rows()[9]["train/skipped_steps"] == 8
     assert all(value.isfinite().all() for value in run.state().values() if torch.is_tensor(value))
+
+
+def test_a_run_whose_checkpoints_were_moved_away_is_not_wiped(run, unbroken):
+    shutil.copytree(unbroken.dir, run.dir)
+    (run.dir / "checkpoints").rename(run.folder / "elsewhere")
+    for _ in ("today's folder", "one from the first release"):
+        before = run.files(".")
+        assert "no checkpoints/ to go on from" in run.refusal()
+        assert run.files(".") == before
+        for name in (".checkpointed", "history.jsonl"):
+            (run.dir / name).unlink(missing_ok=True)
+
+
+def test_a_run_killed_before_its_first_checkpoint_starts_again_only_as_itself(run, unbroken):
+    process = run.start(run.hold(3))
+    os.kill(run.held(), signal.SIGKILL)
+    run.wait(process)
+    assert "seed: 0 -> 1" in run.refusal("seed=1")
+    assert len(run.rows()) == 3
+    run.train()
+    run.assert_same_as(unbroken)
+
+
+def test_a_dataset_is_known_by_its_contents(run):
+    wanted = Format(canvas=(32, 32), encoder="synthetic-16", emb_dim=16)
+    first, second = run.folder / "data", run.folder / "moved"
+    write_scenes(first, {"train": 12, "val": 4}, wanted)
+    brief = ["data.curriculum=null", "callbacks.grids=null"]
+    run.train(*brief, f"data.path={first}", "trainer.max_steps=2")
+    first.rename(second)
+    write_scenes(first, {"train": 12, "val": 4}, wanted, seed=1)
+    assert "trained on other data" in run.refusal(*brief, f"data.path={first}")
+    spelled = f"data.path={first}/../moved/"
+    assert "Resuming at step 2" in run.train(*brief, spelled, "trainer.max_steps=3")
+
+
+def test_the_passes_of_a_step_may_change_and_the_schedules_hold(run):
+    sparse = ["trainer.log_every_n_steps=3", "callbacks.validation.every=4", "callbacks.grids=null"]
+    for steps, passes in [(4, 1), (7, 4), (13, 2)]:
+        run.train(
+            *sparse, f"trainer.max_steps={steps}", f"trainer.accumulate_grad_batches={passes}"
+        )
+    assert [row["step"] for row in run.rows() if "val/bpd" in row] == [0, 4, 7, 8, 12, 13]
+    assert [row["step"] for row in run.rows() if "train/loss" in row] == [1, 3, 4, 6, 7, 9, 12, 13]
+
+
+def test_without_the_average_a_run_goes_on_from_its_raw_weights(run, unbroken):
+    shutil.copytree(unbroken.dir, run.dir)
+    checkpoint_path(run.dir, 24).unlink()
+    run.train("callbacks.ema=null")
+    assert unequal(read_weights(run.dir)[1], read_weights(unbroken.dir, "raw")[1]) == []

@@ -1,8 +1,8 @@
 """Training batches as a pure function of (seed, step, rank)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -23,10 +23,13 @@ objects are weighted, pixel_weight f32 [B,H,W]."""
 
 
 class Draft(NamedTuple):
-    """A batch whose rows `rows` still wait for the embeddings of `captions`."""
+    """A batch whose rows `rows` still wait for the embeddings of `captions`.
 
-    batch: Batch
-    rows: Tensor
+    It holds arrays, since torch would send tensors through /dev/shm, which a container keeps small.
+    """
+
+    arrays: dict[str, NDArray[Any]]
+    rows: list[int]
     captions: list[str]
 
 
@@ -95,20 +98,22 @@ def collate(examples: Sequence[Example], width: int, object_weight: float = 1.0)
         masks = np.stack([object_mask(example) for example in examples])
         arrays["pixel_weight"] = np.where(masks, np.float32(object_weight), np.float32(1))
     rows = [row for row, length in enumerate(lengths) if not length]
-    return Draft(
-        {key: torch.from_numpy(array) for key, array in arrays.items()},
-        torch.tensor(rows, dtype=torch.int64),
-        [examples[row].caption for row in rows],
-    )
+    return Draft(arrays, rows, [examples[row].caption for row in rows])
 
 
-def finish(draft: Draft, encoder: CaptionEncoder) -> Batch:
-    """The batch with every caption embedded; `emb` and `emb_len` are on the encoder's device."""
+def finish(draft: Draft, get_encoder: Callable[[], CaptionEncoder], pin: bool = False) -> Batch:
+    """The batch with every caption embedded. New embeddings stay on the encoder's device."""
+    batch = {key: torch.from_numpy(array) for key, array in draft.arrays.items()}
+    if pin:
+        batch = {key: tensor.pin_memory() for key, tensor in batch.items()}
+    if not draft.rows:
+        return batch
+    encoder = get_encoder()
     new, new_lengths = encoder(draft.captions)
     known, lengths, rows = (
         tensor.to(encoder.device, non_blocking=True)
-        for tensor in (draft.batch["emb"], draft.batch["emb_len"], draft.rows)
+        for tensor in (batch["emb"], batch["emb_len"], torch.tensor(draft.rows))
     )
     emb = torch.nn.functional.pad(known, (0, 0, 0, max(0, new.shape[1] - known.shape[1])))
     emb[rows, : new.shape[1]] = new
-    return draft.batch | {"emb": emb, "emb_len": lengths.index_copy(0, rows, new_lengths)}
+    return batch | {"emb": emb, "emb_len": lengths.index_copy(0, rows, new_lengths)}

@@ -1,28 +1,27 @@
 """The DataModule: generated scenes, a cached pool of them, or a dataset folder."""
 
 import logging
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import batched, count
 from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import LightningDataModule
+from lightning.pytorch import LightningDataModule, Trainer
 from torch import Tensor
 
 from sprig.data.batches import Batch, Draft, Steps, collate, finish
 from sprig.data.example import NO_TIER, Example
-from sprig.data.objects import random_crop
+from sprig.data.objects import random_crops
 from sprig.data.scene_sets import ready_pool
 from sprig.data.scenes import SPLITS
 from sprig.data.settings import DataSettings
 from sprig.data.sources import Generated, Source, Stored
 from sprig.data.store.manifest import Format
 from sprig.data.store.reader import Dataset, Split
-from sprig.data.workers import in_workers
+from sprig.data.workers import cores_each, in_workers
 from sprig.encoder import CaptionEncoder, get_encoder
 from sprig.errors import SprigError
 from sprig.validation import validated
@@ -34,7 +33,7 @@ HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 512
 
 
 class SprigDataModule(LightningDataModule):
-    """Nothing here has state to save: set `start_step`, and the batches go on from there.
+    """Nothing here has state to save: the batches go on from the trainer's step.
 
     Captions without a stored embedding are encoded in this process, on `device`, a batch at a
     time. Encoding them in the workers, or keeping them for later, would change their last bits
@@ -55,7 +54,6 @@ class SprigDataModule(LightningDataModule):
         self.settings = validated(DataSettings, settings, "data.")
         self.format = Format(canvas=canvas, encoder=encoder, emb_dim=emb_dim, max_tokens=max_tokens)
         self.seed = seed
-        self.start_step = 0
         self.device = torch.device("cpu")
         self._pool_size = None if self.settings.path else self.settings.pool or self.settings.limit
         # Refuse now whatever can be refused without long work.
@@ -73,26 +71,48 @@ class SprigDataModule(LightningDataModule):
 
     def train_dataloader(self) -> "_Endless":
         assert self.trainer is not None
-        return _Endless(self, self.trainer.global_rank, self.trainer.world_size)
+        return _Endless(self, self.trainer)
+
+    def val_dataloader(self) -> "_Fixed":
+        """This rank's share of `val_batches`, or all of them if some rank would have none."""
+        assert self.trainer is not None
+        batches, world = self.val_batches(), self.trainer.world_size
+        return _Fixed(
+            batches[self.trainer.global_rank :: world] if len(batches) >= world else batches
+        )
+
+    @property
+    def identity(self) -> str | None:
+        """A digest of the dataset's contents. Generated scenes are named by their settings."""
+        return self._dataset.identity if self.settings.path and self._dataset else None
+
+    @property
+    def shows_scenes(self) -> bool:
+        """Whether the pictures are the scene generator's."""
+        return self._dataset is None or bool(_training_split(self._dataset).tiers)
 
     def batch(self, step: int, rank: int = 0, world: int = 1) -> Batch:
         """This rank's rows of a step's batch."""
         return self._finish(self._drafts(rank, world)(step))
 
-    def batches(self, rank: int = 0, world: int = 1) -> Iterator[Batch]:
-        """`batch` for `start_step` and every step after it, made ahead by the workers."""
-        workers, on_gpu = self.settings.workers, self.device.type == "cuda"
+    def batches(
+        self, start: int = 0, rank: int = 0, world: int = 1, neighbours: int = 1
+    ) -> Iterator[Batch]:
+        """`batch` for step `start` and every one after it, made ahead by the workers.
+
+        `neighbours` ranks share this machine's cores.
+        """
+        workers = self.settings.workers
         if workers == "auto":  # on a CPU the cores are better spent on the model
-            workers = min(4, (os.cpu_count() or 1) // (2 * world)) if on_gpu else 0
-        drafts = in_workers(self._drafts(rank, world), count(self.start_step), workers, on_gpu)
-        return map(self._finish, drafts)
+            workers = min(4, cores_each(neighbours) // 2) if self.device.type == "cuda" else 0
+        return map(self._finish, in_workers(self._drafts(rank, world), count(start), workers))
 
     def val_examples(self) -> list[Example]:
         """The first `val_size` validation images, with their records."""
         return self._val_examples
 
-    def val_batches(self) -> list[Batch]:
-        """`val_examples` as batches on the CPU, each with its true caption."""
+    def val_batches(self) -> list[dict[str, Any]]:
+        """`val_examples` as batches on the CPU, with their true captions, as text too."""
         return self._val_batches
 
     def images(self, n: int) -> Tensor:
@@ -104,17 +124,14 @@ class SprigDataModule(LightningDataModule):
 
     def crops(self, n: int, size: int, seed: int, on_objects: bool = False) -> Tensor:
         """u8 [n,size,size,3] from random training images."""
-        rng = np.random.default_rng(seed)
-        examples = [self._train[int(i)] for i in rng.integers(len(self._train), size=n)]
-        crops = [random_crop(example, size, rng, on_objects) for example in examples]
-        return torch.from_numpy(np.array(crops, np.uint8).reshape(n, size, size, 3))
+        return torch.from_numpy(random_crops(self._train, n, size, seed, on_objects))
 
     def _encoder(self) -> CaptionEncoder:
         wanted = self.format
         return get_encoder(wanted.encoder, wanted.max_tokens, self.device, width=wanted.emb_dim)
 
     def _finish(self, draft: Draft) -> Batch:
-        return finish(draft, self._encoder()) if draft.captions else draft.batch
+        return finish(draft, self._encoder, pin=self.device.type == "cuda")
 
     def _drafts(self, rank: int, world: int) -> "_Drafts":
         return _Drafts(self._steps, rank, world, self.format.emb_dim, self.settings.object_weight)
@@ -184,13 +201,14 @@ class SprigDataModule(LightningDataModule):
         return [source[position] for position in range(min(wanted, len(source)))]
 
     @cached_property
-    def _val_batches(self) -> list[Batch]:
+    def _val_batches(self) -> list[dict[str, Any]]:
         examples, size = self._val_examples, self.settings.val_batch_size
-        batches = (
-            self._finish(collate(examples[start : start + size], self.format.emb_dim))
-            for start in range(0, len(examples), size)
-        )
-        return [{key: value.cpu() for key, value in batch.items()} for batch in batches]
+        batches = []
+        for part in batched(examples, size):
+            tensors = self._finish(collate(part, self.format.emb_dim)).items()
+            batch: dict[str, Any] = {key: value.cpu() for key, value in tensors}
+            batches.append(batch | {"caption": [example.caption for example in part]})
+        return batches
 
 
 @dataclass(frozen=True)
@@ -210,14 +228,30 @@ class _Drafts:
 
 @dataclass(frozen=True)
 class _Endless:
-    """Lightning may begin iterating more than once, and must get the same first batch."""
+    """Each step's batch from the trainer's step on, in one part for each accumulated pass."""
 
     data: SprigDataModule
-    rank: int
-    world: int
+    trainer: Trainer
 
     def __iter__(self) -> Iterator[Batch]:
-        return self.data.batches(self.rank, self.world)
+        trainer, passes = self.trainer, self.trainer.accumulate_grad_batches
+        ranks = trainer.global_rank, trainer.world_size, trainer.num_devices
+        for batch in self.data.batches(trainer.global_step, *ranks):
+            for part in range(passes):
+                yield {key: value.chunk(passes)[part] for key, value in batch.items()}
+
+
+@dataclass(frozen=True)
+class _Fixed:
+    """Lightning would take a list for several loaders."""
+
+    batches: list[dict[str, Any]]
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.batches)
 
 
 def _training_split(dataset: Dataset) -> Split:

@@ -1,10 +1,13 @@
 """Where a scene's objects are, for the optional training aids that use its record."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sprig.data.example import Example
 from sprig.data.scenes.vocab import GRID
+from sprig.data.sources import Source
 
 
 def object_mask(example: Example) -> NDArray[np.bool_]:
@@ -18,7 +21,17 @@ def object_mask(example: Example) -> NDArray[np.bool_]:
     return mask
 
 
-def random_crop(
+def random_crops(
+    examples: Source | Sequence[Example], n: int, size: int, seed: int, on_objects: bool = False
+) -> NDArray[np.uint8]:
+    """u8 [n,size,size,3] from random examples."""
+    rng = np.random.default_rng(seed)
+    chosen = [examples[int(i)] for i in rng.integers(len(examples), size=n)]
+    crops = [_random_crop(example, size, rng, on_objects) for example in chosen]
+    return np.array(crops, np.uint8).reshape(n, size, size, 3)
+
+
+def _random_crop(
     example: Example, size: int, rng: np.random.Generator, on_objects: bool
 ) -> NDArray[np.uint8]:
     """u8 [size,size,3]: on the grid, or centred on an object if asked and the record has one."""

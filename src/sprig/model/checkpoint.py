@@ -13,8 +13,10 @@ from torch import Tensor
 from sprig.errors import SprigError
 
 FORMAT = "sprig-checkpoint"
-VERSION = 1
-PARTS = ("model_config", "settings", "state_dict", "ema")
+VERSION = 2
+BEST = "best.ckpt"
+RAW = "current_model_state"
+"""Where Lightning keeps the last weights when `state_dict` holds their average."""
 
 
 class DamagedCheckpointError(SprigError):
@@ -48,13 +50,36 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     except RuntimeError as error:
         raise DamagedCheckpointError(f"{path} is damaged or not a checkpoint") from error
     if not isinstance(checkpoint, dict) or checkpoint.get("format") != FORMAT:
-        raise SprigError(f"{path} is not a checkpoint written by sprig-train")
-    if (version := checkpoint.get("version")) != VERSION:
-        raise SprigError(f"{path} has format version {version}; this SPRIG reads {VERSION}")
-    checkpoint.setdefault("ema", {})
-    if missing := [part for part in PARTS if not isinstance(checkpoint.get(part), dict)]:
-        raise SprigError(f"{path} has no {' or '.join(missing)}")
+        raise SprigError(f"{path} is not a checkpoint of a SPRIG model")
+    if (version := checkpoint.get("version")) not in (1, VERSION):
+        raise SprigError(f"{path} has format version {version}; this SPRIG reads 1 to {VERSION}")
+    parts = {"ema": {}, RAW: {}, "model_config": None, "state_dict": None} | checkpoint
+    for part in ("model_config", "state_dict", "ema", RAW):
+        if not isinstance(parts[part], dict):
+            raise SprigError(f"{path} has no {part}")
+    upgrade(checkpoint)
     return checkpoint
+
+
+def upgrade(checkpoint: dict[str, Any]) -> None:
+    """Version 1 had its own entry for the average, and stepped its optimiser by hand."""
+    if checkpoint.get("version") != 1:
+        return
+    checkpoint["version"] = VERSION
+    if average := checkpoint.pop("ema", None):
+        checkpoint[RAW] = raw = checkpoint["state_dict"]
+        checkpoint["state_dict"] = raw | {f"model.{name}": x for name, x in average.items()}
+        checkpoint["averaging_state"] = {"n_averaged": torch.tensor(0)}
+    if loop := checkpoint.get("loops", {}).get("fit_loop"):
+        steps = loop["epoch_loop.manual_optimization.optim_step_progress"]
+        loop["epoch_loop.automatic_optimization.optim_progress"]["optimizer"]["step"] = steps
+        # It counted a step as one batch, however many passes that took.
+        passes, batches = (
+            checkpoint["settings"]["trainer"]["accumulate_grad_batches"],
+            loop["epoch_loop.batch_progress"],
+        )
+        for count in (batches["total"], batches["current"]):
+            count.update({stage: number * passes for stage, number in count.items()})
 
 
 def read_newest(run_dir: Path) -> tuple[Path, dict[str, Any]]:
@@ -74,16 +99,19 @@ def read_weights(
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The model's config and state from a checkpoint or a run folder.
 
-    A run that kept no average has only its raw weights, and gives those for "ema" too.
+    A run that kept no average has only its raw weights, and gives those for "ema" too. "best" is
+    the average at the run's lowest validation bpd.
     """
-    if weights not in ("ema", "raw"):
-        raise SprigError(f"weights must be 'ema' or 'raw', not {weights!r}")
+    if weights not in ("ema", "raw", "best"):
+        raise SprigError(f"weights must be 'ema', 'raw' or 'best', not {weights!r}")
     path = Path(path)
+    if weights == "best":
+        if not (path / BEST).is_file():
+            raise SprigError(f"{path} has no {BEST}, which a run's folder gets at its validations")
+        path /= BEST
     checkpoint = read_newest(path)[1] if path.is_dir() else read_checkpoint(path)
-    state = {name.removeprefix("model."): value for name, value in checkpoint["state_dict"].items()}
-    if weights == "ema":
-        state.update(checkpoint["ema"])
-    return checkpoint["model_config"], state
+    state = checkpoint[RAW if weights == "raw" and RAW in checkpoint else "state_dict"]
+    return checkpoint["model_config"], {k.removeprefix("model."): x for k, x in state.items()}
 
 
 def _is_whole(path: Path) -> bool:

@@ -31,7 +31,7 @@ def load_sprig(
     """A model ready for inference; call `requires_grad_()` on it to train it further.
 
     `config` is for a safetensors file whose `config.json` is not beside it. `weights` chooses
-    between a checkpoint's "ema" and "raw" weights.
+    a checkpoint's "ema" or "raw" weights, or a run's "best".
     """
     device = _checked_device(device)
     path = SHIPPED if path is None else Path(path).expanduser()

@@ -1,15 +1,14 @@
-"""The base of SPRIG's callbacks, and building them from the config."""
+"""The base of SPRIG's callbacks, and the one that every run has."""
 
 import logging
-from collections.abc import Mapping
-from pkgutil import resolve_name
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast, override
 
+import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from torch import Tensor
 
-from sprig.errors import SprigError
-from sprig.train.module import SprigModule
-from sprig.validation import validated
+if TYPE_CHECKING:
+    from sprig.train.module import SprigModule
 
 log = logging.getLogger(__name__)
 
@@ -22,58 +21,90 @@ class RunStoppedError(Exception):
         self.status = status
 
 
+def find_callback[Kind](trainer: Trainer, kind: type[Kind]) -> Kind | None:
+    return next((each for each in cast(Any, trainer).callbacks if isinstance(each, kind)), None)
+
+
 class StepCallback(Callback):
-    """A Lightning callback with short, typed hooks. They run in the order of the config."""
+    """A callback whose hooks come once for each optimiser step.
 
-    def check(self, run: SprigModule) -> None:
-        """Before any long work: raise `SprigError` if this callback cannot serve the run."""
+    Lightning's come once for each batch, which is more often when gradients are accumulated.
+    """
 
-    def start(self, trainer: Trainer, run: SprigModule) -> None:
-        """Once per process, on the device, with any checkpoint restored."""
+    needs: ClassVar[str | None] = None
+    """An attribute of the model. `sprig-train` leaves the callback out for a model without it."""
 
-    def before_step(self, trainer: Trainer, run: SprigModule) -> None:
+    def start(self, trainer: Trainer, run: "SprigModule") -> None:
+        """On the device, with any checkpoint restored, and before the first validation."""
+
+    def before_step(self, trainer: Trainer, run: "SprigModule") -> None:
         """With the next batch loaded. What changes here is saved only once that step is done."""
 
-    def after_step(self, trainer: Trainer, run: SprigModule) -> None:
+    def after_step(self, trainer: Trainer, run: "SprigModule") -> None:
         """After each optimiser step; `run.global_step` steps are done."""
 
+    _started = False
+
+    @override
+    def on_sanity_check_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self.start(trainer, cast("SprigModule", pl_module))
+        self._started = True
+
+    @override
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        self.start(trainer, cast(SprigModule, pl_module))
+        if not self._started:
+            self.start(trainer, cast("SprigModule", pl_module))
+        self._started = False
 
+    @override
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
-        self.before_step(trainer, cast(SprigModule, pl_module))
+        if (run := cast("SprigModule", pl_module)).between_steps:
+            self.before_step(trainer, run)
 
+    @override
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any) -> None:
-        self.after_step(trainer, cast(SprigModule, pl_module))
+        if (run := cast("SprigModule", pl_module)).between_steps:
+            self.after_step(trainer, run)
 
 
-class V01Callback(StepCallback):
-    """Steers or watches what only a v0.1 model has, and is left out for any other."""
+class SkippedSteps(StepCallback):
+    """Reports the steps that the optimiser skipped, and stops the run after several in a row.
 
+    A GPU's verdicts are read only when something is logged or saved anyway. Reading them late is
+    safe, because a skipped step has changed nothing.
+    """
 
-def build_callbacks(
-    config: Mapping[str, Mapping[str, Any] | None], run: SprigModule
-) -> list[Callback]:
-    """One callback for each entry that is not null."""
-    callbacks = []
-    for name, entry in config.items():
-        if entry is None:
-            continue
-        options = dict(entry)
-        if "_target_" not in options:
-            raise SprigError(f"unknown config key callbacks.{name}: a new one needs a _target_")
-        target = str(options.pop("_target_"))
-        try:
-            kind = resolve_name(target)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise SprigError(f"callbacks.{name}: cannot import {target}: {error}") from error
-        if not (isinstance(kind, type) and issubclass(kind, Callback)):
-            raise SprigError(f"callbacks.{name}: {target} is not a Lightning callback")
-        callback = validated(kind, options, f"callbacks.{name}.")
-        if isinstance(callback, V01Callback) and run.model.config.kind != "v0.1":
-            log.info("callbacks.%s is left out: it is for v0.1 models", name)
-            continue
-        if isinstance(callback, StepCallback):
-            callback.check(run)
-        callbacks.append(callback)
-    return callbacks
+    def __init__(self) -> None:
+        self.unread: list[Tensor] = []
+        self.total = self.in_a_row = 0
+
+    @override
+    def after_step(self, trainer: Trainer, run: "SprigModule") -> None:
+        self.unread.append(run.finite)
+        if run.device.type == "cpu" or run.logs_now:
+            self.read(run)
+
+    def read(self, run: "SprigModule") -> None:
+        verdicts = torch.stack(self.unread).tolist() if self.unread else []
+        self.unread = []
+        for step, finite in enumerate(verdicts, start=run.global_step - len(verdicts) + 1):
+            self.in_a_row = 0 if finite else self.in_a_row + 1
+            if finite:
+                continue
+            self.total += 1
+            run.scalars["train/skipped_steps"] = self.total
+            log.warning("Step %d was skipped: its loss or gradient is not finite", step)
+            if self.in_a_row >= run.optim.max_skipped_in_a_row:
+                run.failure = (
+                    f"stopped at step {step} after {self.in_a_row} non-finite steps in a row; "
+                    "they changed no weights, and no checkpoint was touched"
+                )
+                return
+
+    @override
+    def state_dict(self) -> dict[str, Any]:
+        return {"total": self.total, "in_a_row": self.in_a_row}
+
+    @override
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.total, self.in_a_row = state_dict["total"], state_dict["in_a_row"]

@@ -14,6 +14,7 @@ from sprig.errors import SprigError
 from sprig.process import tune_process
 from sprig.train.compose import experiment_names, load_settings
 from sprig.train.settings import settings_yaml
+from sprig.train.sweep import sweep
 
 
 class Printer(logging.Handler):
@@ -28,7 +29,7 @@ class Printer(logging.Handler):
 def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="sprig-train",
-        description="Train a model. The same command with the same run_dir continues the run.",
+        description="Train a model. The same command, or just run_dir=RUN, continues a run.",
         epilog=f"Experiments: {', '.join(experiment_names())}.",
     )
     parser.add_argument(
@@ -36,6 +37,9 @@ def parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         nargs="*",
         metavar="KEY=VALUE",
         help="Hydra overrides, such as +experiment=smoke run_dir=runs/first trainer.max_steps=100",
+    )
+    parser.add_argument(
+        "-m", "--multirun", action="store_true", help="a run for each value of, say, seed=0,1,2"
     )
     parser.add_argument(
         "--cfg", nargs="?", const="job", choices=["job"], help="print the config and exit"
@@ -50,9 +54,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = parse_arguments(argv)
     logger = logging.getLogger("sprig")
     logger.setLevel(logging.INFO)
-    logger.addHandler(Printer())
+    logger.handlers, logger.propagate = [Printer()], False
     warnings.showwarning = lambda message, *_, **__: logger.warning("warning: %s", message)
     try:
+        if arguments.multirun and not arguments.cfg:
+            sys.exit(sweep(arguments.overrides, arguments.config_dir))
         settings = load_settings(arguments.overrides, arguments.config_dir)
         if arguments.cfg:
             print(settings_yaml(settings), end="")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 
 def learning_rate_share(
@@ -47,9 +48,8 @@ class GuardedAdamW(torch.optim.AdamW):
         return norm, finite
 
 
-@torch.no_grad()
 def update_average(
     average: Sequence[Tensor], weights: Sequence[Tensor], step: int, decay: float
 ) -> None:
     """Until `decay` takes over, the average spans about the last tenth of the `step`s so far."""
-    torch._foreach_lerp_(list(average), list(weights), 1 - min(decay, step / (step + 9)))
+    get_ema_multi_avg_fn(min(decay, step / (step + 9)))(list(average), list(weights), step)

@@ -1,4 +1,4 @@
-"""The validated settings of a run. Their defaults are in `conf/`."""
+"""The validated settings of a run."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,31 +26,35 @@ class Section(BaseModel):
 
 
 class OptimSettings(Section):
-    lr_tables: NonNegativeFloat
-    lr_networks: NonNegativeFloat
-    lr_scale: PositiveFloat
-    betas: tuple[Beta, Beta]
-    weight_decay: NonNegativeFloat
-    clip_norm: PositiveFloat | None
-    warmup_steps: NonNegativeInt
-    decay_steps: PositiveInt | None
-    final_share: Share
-    max_skipped_in_a_row: PositiveInt
+    """The defaults are `SprigModule`'s, and suit a small model. A run's are in `conf/`."""
+
+    lr_tables: NonNegativeFloat = 3e-3
+    lr_networks: NonNegativeFloat = 1e-3
+    lr_scale: PositiveFloat = 1.0
+    betas: tuple[Beta, Beta] = (0.9, 0.95)
+    weight_decay: NonNegativeFloat = 0.0
+    clip_norm: PositiveFloat | None = 1.0
+    warmup_steps: NonNegativeInt = 20
+    decay_steps: PositiveInt | None = None
+    final_share: Share = 0.1
+    max_skipped_in_a_row: PositiveInt = 5
+
+    def of_group(self, name: str) -> dict[str, Any]:
+        """AdamW's settings for a group of parameters, at the peak rate."""
+        rate = self.lr_scale * (self.lr_tables if name == "tables" else self.lr_networks)
+        return {"lr": rate, "betas": self.betas, "weight_decay": self.weight_decay}
 
 
-class ObjectiveSettings(Section):
-    texel_hinge: NonNegativeFloat
-    symbol_hinge: NonNegativeFloat
-    bf16_networks: bool
+class TrainerSettings(BaseModel, extra="allow"):
+    """Every key but `threads` goes to Lightning's `Trainer`. These are the ones that we read."""
 
-
-class TrainerSettings(Section):
     accelerator: Literal["auto", "cpu", "gpu", "cuda"]
     devices: PositiveInt | Annotated[list[NonNegativeInt], Field(min_length=1)] | Literal["auto"]
     num_nodes: PositiveInt
-    strategy: Literal["auto", "ddp"]
+    strategy: str | dict[str, Any]
     threads: PositiveInt | None
-    max_steps: PositiveInt
+    max_steps: PositiveInt | Literal[-1]
+    max_time: str | dict[str, NonNegativeFloat] | None = None
     accumulate_grad_batches: PositiveInt
     log_every_n_steps: PositiveInt
 
@@ -60,14 +64,8 @@ class CheckpointSettings(Section):
     keep: PositiveInt
 
 
-class LoggerSettings(Section):
-    mode: Literal["auto", "offline", "disabled"]
-    project: str
-    entity: str | None
-
-
 class RunSettings(Section):
-    """`model`, `data` and each callback are checked by the code that they configure."""
+    """The sections that are plain dicts are checked by the code that they configure."""
 
     name: str
     run_dir: Path
@@ -75,12 +73,12 @@ class RunSettings(Section):
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     model: dict[str, Any] | None = None
     data: dict[str, Any]
-    objective: ObjectiveSettings
+    objective: dict[str, Any]
     optim: OptimSettings
     trainer: TrainerSettings
     checkpoint: CheckpointSettings
-    logger: LoggerSettings
-    callbacks: dict[str, dict[str, Any] | None]
+    logger: dict[str, Any] | None = None
+    callbacks: dict[str, dict[str, Any] | None] = {}
 
     @field_validator("run_dir", "init_from", mode="before")
     @classmethod
@@ -102,14 +100,15 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, str]:
-    """For each dotted key whose value changed, "key: old -> new"."""
+def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """The old and the new value of each dotted key that changed."""
     before, after = flatten(old), flatten(new)
-    return {
-        key: f"{key}: {before.get(key)} -> {after.get(key)}"
-        for key in before | after
-        if before.get(key) != after.get(key)
-    }
+    pairs = {key: (before.get(key), after.get(key)) for key in before | after}
+    return {key: (was, now) for key, (was, now) in pairs.items() if was != now}
+
+
+def described(changes: Mapping[str, tuple[Any, Any]]) -> str:
+    return "; ".join(f"{key}: {was} -> {now}" for key, (was, now) in changes.items())
 
 
 def settings_yaml(settings: RunSettings) -> str:

@@ -17,7 +17,7 @@ def export(
     out: Annotated[Path, typer.Option(help="A new or empty folder.")],
     model: Model = None,
     weights: Annotated[
-        Literal["ema", "raw"], typer.Option(help="A checkpoint's averaged or last weights.")
+        Literal["ema", "raw", "best"], typer.Option(help="A run's averaged, last or best weights.")
     ] = "ema",
     release: Annotated[
         bool, typer.Option("--release", help="Use the format of the published v0.1.")
