@@ -1,5 +1,9 @@
 """The experiments themselves, for a few steps each."""
 
+import re
+import subprocess
+from pathlib import Path
+
 import pytest
 from PIL import Image
 from typer.testing import CliRunner
@@ -82,3 +86,14 @@ def test_the_clevr_fine_tune(new_run, unbroken, tmp_path):
         assert (batch["tier"] >= 0).sum() == 2
     assert run.rows()[1]["schedule/lr_tables"] == pytest.approx(0.3 * 3e-4 / 500)
     assert 0 < moved_from(run, unbroken) < 1e-4
+
+
+@pytest.mark.parametrize("target", ["smoke", "g1", "g2"])
+def test_make_trains_beside_earlier_runs_and_deletes_nothing(tmp_path, target):
+    for name in (target, f"{target}-2"):
+        (tmp_path / "runs" / name).mkdir(parents=True)
+    makefile = Path(__file__).parents[2] / "Makefile"
+    plan = ["make", "--dry-run", "--old-file=setup", f"--file={makefile}", target]
+    commands = subprocess.run(plan, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert set(re.findall(r"runs/[\w-]+", commands)) == {f"runs/{target}-3"}
+    assert not re.search(r"\brm\b", commands)

@@ -6,10 +6,10 @@ from pathlib import Path
 STEPS = """
 import torch
 from benchmarks.workloads import new_model, scene_batch
+from sprig.train.cluster import hardware
 from sprig.train.compose import load_settings
-from sprig.train.hardware import build_trainer
 
-build_trainer(load_settings(["+experiment=smoke", "trainer.accelerator=cpu", "trainer.threads=2"]))
+hardware(load_settings(["trainer.accelerator=cpu", "trainer.threads=2"]).trainer)
 model = new_model("smoke", "cpu", canvas=16)
 batch = scene_batch(model, 32)
 batch["emb"][::2] = batch["emb"][0].clone()

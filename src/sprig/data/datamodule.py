@@ -17,7 +17,7 @@ from sprig.data.example import NO_TIER, Example
 from sprig.data.objects import random_crops
 from sprig.data.scene_sets import ready_pool
 from sprig.data.scenes import SPLITS
-from sprig.data.settings import DataSettings
+from sprig.data.settings import DataSettings, held_out_count
 from sprig.data.sources import Generated, Source, Stored
 from sprig.data.store.manifest import Format
 from sprig.data.store.reader import Dataset, Split
@@ -27,9 +27,6 @@ from sprig.errors import SprigError
 from sprig.validation import validated
 
 log = logging.getLogger(__name__)
-
-HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 512
-"""Of a dataset that has only one split."""
 
 
 class SprigDataModule(LightningDataModule):
@@ -174,7 +171,7 @@ class SprigDataModule(LightningDataModule):
         size = len(_training_split(dataset))
         if size < 2:
             raise SprigError(f"{dataset.root} has only one image; set data.validate_on=train")
-        held_out = min(MOST_HELD_OUT, max(1, int(HELD_OUT_SHARE * size)))
+        held_out = held_out_count(size)
         log.info("%s has one split: its last %d images are for validation", dataset.root, held_out)
         return held_out
 

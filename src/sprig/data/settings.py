@@ -20,6 +20,11 @@ from sprig.validation import STRICT
 SceneCount = Annotated[int, Field(gt=0, le=len(SPLITS["train"]))]
 
 
+def held_out_count(size: int) -> int:
+    """How many of the last images serve for validation, in a dataset that has only one split."""
+    return min(512, max(1, size // 10))
+
+
 class Phase(BaseModel):
     """From step `start` on, tiers 0 to 3 are drawn in the proportions `tiers`."""
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sprig.data.example import Example, captions_of
+from sprig.data.settings import held_out_count
 from sprig.data.store.reader import Dataset, Split
 from sprig.errors import SprigError
 from sprig.eval.batches import Canvas, parse_images, sample_rows, unzip
@@ -169,10 +170,7 @@ def _parts(dataset: Dataset, trained_on: TrainingData | None) -> dict[str, Part]
     about = f"the training images of {name}, NOT held out"
     if not own.validated:
         return {name: Part(split, every, False, about)}
-    # Lightning is slow to import, and only this case needs the trainer's rule.
-    from sprig.data.datamodule import HELD_OUT_SHARE, MOST_HELD_OUT
-
-    last = min(MOST_HELD_OUT, max(1, int(HELD_OUT_SHARE * len(split))))
+    last = held_out_count(len(split))
     tail = Part(split, every[-last:], True, f"the last {last} of {name}, held out from training")
     parts = {name: Part(split, every[:-last], False, about), f"{name}_held_out": tail}
     return {name: part for name, part in parts.items() if part.positions}

@@ -120,8 +120,8 @@ def _assemble(path: Path, settings: Mapping[str, Any], state: Mapping[str, Tenso
         if not tensor.to(wanted).isfinite().all():
             raise SprigError(f"{path}: {name} holds values that are not finite")
     if any(name not in expected for name, _ in model.named_buffers()):
-        model = type(model)(
-            model.config
-        )  # only its constructor can make buffers that are not saved
+        # Only its constructor can make buffers that are not saved.
+        model = type(model)(model.config)
     model.load_state_dict({n: t.to(expected[n].dtype) for n, t in state.items()}, assign=True)
+    model.prepare_images = 0  # these weights hold the fit
     return model
