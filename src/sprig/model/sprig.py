@@ -19,6 +19,7 @@ from sprig.lattice import Lattice, get_lattice
 from sprig.model.config import ModelConfig, kind_of
 from sprig.model.inputs import checked_captions, checked_count, checked_images, checked_mask
 from sprig.model.memory import chunks, require_memory
+from sprig.model.reading import Reading
 from sprig.model.seam import Evidence, PartialImage, Texels
 
 Reduce = Callable[[Tensor], Tensor]
@@ -83,6 +84,15 @@ class SprigModel(nn.Module, ABC):
 
     def prepare(self, image: Tensor) -> None:
         """Fit whatever is not learned by gradient, from `prepare_images` training images."""
+
+    @property
+    def reads_back(self) -> bool:
+        """Whether it has a `read`."""
+        return False
+
+    def read(self, caption: str, emb: Tensor, emb_len: Tensor) -> Reading:
+        """What it makes of one caption, given as text and as `encode` gives it."""
+        raise SprigError("this model cannot say how it reads a caption")
 
     def restart(self) -> None:
         """A new run starts from these trained weights: reset what the old run's schedules set."""

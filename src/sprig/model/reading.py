@@ -1,0 +1,16 @@
+"""What a model makes of a prompt."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`text` says what will be drawn, as in "2 × small red circle, left of 1 × blue square".
+
+    If that is not what was asked, `refusal` completes "it asks for ...", and `repertoire` says what
+    the model can draw.
+    """
+
+    text: str
+    refusal: str | None = None
+    repertoire: str = ""
