@@ -43,6 +43,8 @@ class SprigModel(nn.Module, ABC):
     config_class: ClassVar[type[ModelConfig]] = ModelConfig
     n_symbols: int  # nonterminals
     n_texels: int
+    # Texels that draw one whole object on flat ground, within the rim of a full-size leaf.
+    object_texels = range(0)
     objective = Objective()
     exact_masking = False  # whether hidden pixels are summed out exactly
     weighs_pixels = False  # whether a training batch may have a `pixel_weight`

@@ -44,6 +44,7 @@ class BindModel(SprigModel):
         self.attribute_logits = nn.Parameter(torch.zeros(sum(self.figures.sizes)))
         self.n_symbols = self.rules.steering[0]
         self.n_texels = FIRST_FIGURE + math.prod(self.figures.sizes)
+        self.object_texels = range(FIRST_FIGURE, self.n_texels)
 
     def condition(
         self, emb: Tensor, emb_len: Tensor, bf16: bool = False
