@@ -180,6 +180,7 @@ def test_the_manuals_ten_lines(tmp_path, monkeypatch):
     ]
     assert len([line for line in script.splitlines() if line]) <= 10
     monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
     exec(script, names := {})
     model = load_sprig(next(tmp_path.rglob("*.ckpt")))
     images, captions = next(iter(names["loader"]))

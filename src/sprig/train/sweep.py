@@ -23,7 +23,7 @@ STOPS = [
 FOLDERS = [
     "hydra.sweep.dir=${run_dir}",
     # Named by the swept values and not numbered, so that a wider sweep finds its earlier runs.
-    "hydra.sweep.subdir=${sprig_folder:${hydra.job.override_dirname}}",
+    "hydra.sweep.subdir='${sprig_folder:${hydra.job.override_dirname}}'",
     "hydra.job.config.override_dirname.item_sep=_",
     "hydra.output_subdir=null",
     "hydra/job_logging=none",
