@@ -9,6 +9,7 @@ from sprig.data.images import load_image
 from sprig.errors import SprigError
 from sprig.model.sprig import SprigModel
 from sprig.tasks import editing, parsing, scoring
+from sprig.tasks.edits.regions import read_region, region_rect, region_text
 from sprig.tasks.panels import Panels, bits_panels, posterior_panels
 from sprig.tasks.parsed_image import ParsedImage
 from sprig.tasks.sampling import sample_many
@@ -37,7 +38,7 @@ class State:
         """The chosen region is outlined here, where it hides nothing of a redrawn picture."""
         picture = self.parsed.overlay(self.scale)
         if self.region:
-            x0, y0, x1, y1 = (self.scale * edge for edge in editing.read_region(self.region))
+            x0, y0, x1, y1 = (self.scale * edge for edge in read_region(self.region))
             for colour, width in [("black", 3), ("white", 1)]:
                 ImageDraw.Draw(picture).rectangle((x0, y0, x1 - 1, y1 - 1), None, colour, width)
         return picture
@@ -64,24 +65,31 @@ def parse(model: SprigModel, state: State | None, caption: str) -> State:
 def choose_leaf(state: State | None, x: int, y: int) -> State:
     """(x, y) is a point of the enlarged picture."""
     state = _needed(state)
-    rect = editing.region_rect(state.parsed.tree, (x // state.scale, y // state.scale))
-    region = ",".join(map(str, rect))
+    region = region_text(region_rect(state.parsed.tree, (x // state.scale, y // state.scale)))
     return replace(state, region=region, message=f"Chose the leaf {region}.")
 
 
 def redraw(model: SprigModel, state: State | None, region: str, caption: str, seed: int) -> State:
-    parsed = _needed(state).parsed
-    if not region.strip():
-        raise SprigError("click a leaf of the picture, or type a region as x0,y0,x1,y1")
-    rect = editing.region_rect(parsed.tree, editing.read_region(region))
-    region = ",".join(map(str, rect))
-    redrawn = editing.redraw(model, parsed, rect, caption, seed=seed)[0]
+    parsed, place = _needed(state).parsed, _chosen(region)
+    redrawn = editing.redraw(model, parsed, place, caption, seed=seed)[0]
+    region = region_text(region_rect(parsed.tree, place))
     return State(redrawn, f"Redrew {region} with seed {seed}.", region=region)
+
+
+def remove(model: SprigModel, state: State | None, region: str) -> State:
+    parsed, place = _needed(state).parsed, _chosen(region)
+    return State(editing.remove(model, parsed, place)[0], f"Cleared {region_text(place)}.")
 
 
 def recaption(model: SprigModel, state: State | None, caption: str, seed: int) -> State:
     redrawn = editing.recaption(model, _needed(state).parsed, caption, seed=seed)[0]
-    return State(redrawn, f"Kept the layout, and drew new texels with seed {seed}.")
+    return State(redrawn, f"Kept the layout where the words allow, and redrew with seed {seed}.")
+
+
+def _chosen(region: str) -> list[int]:
+    if not region.strip():
+        raise SprigError("click a leaf of the picture, or type a region as x0,y0,x1,y1")
+    return read_region(region)
 
 
 def _parsed(model: SprigModel, image: Image.Image, caption: str) -> State:

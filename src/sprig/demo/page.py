@@ -45,7 +45,7 @@ def build_page(model: SprigModel) -> gr.Blocks:
         state = gr.State(None)
         gr.Markdown(
             "# SPRIG\nSample or upload a picture. To edit it, click a leaf, "
-            "change the caption or the seed, and redraw."
+            "say in the caption what should be there, and redraw."
         )
         with gr.Row():
             caption = gr.Textbox(
@@ -58,7 +58,7 @@ def build_page(model: SprigModel) -> gr.Blocks:
             # A file, since Gradio's image input would convert it before our loader sees it.
             upload = gr.UploadButton("Upload", type="filepath")
             parse, redraw = gr.Button("Parse"), gr.Button("Redraw region")
-            recaption = gr.Button("Keep layout")
+            remove, recaption = gr.Button("Remove object"), gr.Button("Keep layout")
         # Gradio's pop-ups render HTML, so messages, which quote users' text, go in a text box.
         message = gr.Textbox(label="Result", interactive=False)
         with gr.Row():
@@ -100,6 +100,7 @@ def build_page(model: SprigModel) -> gr.Blocks:
             (upload.upload, actions.upload, [upload, caption]),
             (parse.click, actions.parse, [state, caption]),
             (redraw.click, actions.redraw, [state, region, caption, seed]),
+            (remove.click, actions.remove, [state, region]),
             (recaption.click, actions.recaption, [state, caption, seed]),
         ]
         for listen, action, inputs in events:

@@ -1,164 +1,188 @@
-"""Changing a parse or a sample while keeping the rest of it."""
+"""Changing part of a parse or a sample, and leaving the other pixels alone.
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+A *region* is a point (x, y) or a box (x0, y0, x1, y1). A *target* is a region, or words that name
+one object of the picture. Every edit gives n versions, or raises `SprigError` with the cause.
+"""
+
+import warnings
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from sprig.errors import SprigError
-from sprig.grammar.base import Grammar, Nodes
-from sprig.grammar.choices import MATERIAL, STRUCTURE, choose, stream
-from sprig.grammar.derive import derive, leaves_of
-from sprig.grammar.tree import ParseNode, Rect
-from sprig.model.seam import Evidence, PartialImage, Texels
+from sprig.errors import InputChanged, SprigError
 from sprig.model.sprig import SprigModel
-from sprig.tasks.captions import encode
-from sprig.tasks.inputs import check_draws, pixels
-from sprig.tasks.parsed_image import ParsedImage, parsed_images
+from sprig.tasks.edits.editor import Editor
+from sprig.tasks.edits.objects import Found, changed_box, check_understood, find_objects, objects_in
+from sprig.tasks.edits.rederiving import check_tree, rederive
+from sprig.tasks.edits.redrawing import fill, redraw_canvas, redraw_region
+from sprig.tasks.edits.regions import holds, region_rect, region_text
+from sprig.tasks.inputs import check_draws
+from sprig.tasks.parsed_image import ParsedImage
+from sprig.tasks.reading import check_drawable
 
-AT_ONCE = 64
+Region = Sequence[int]
+Target = Region | str
 
 
+@torch.no_grad()
 def redraw(
     model: SprigModel,
     original: ParsedImage,
-    region: Sequence[int] | None = None,
+    region: Region | None = None,
     caption: str | None = None,
     n: int = 1,
     seed: int = 0,
     *,
     keep_layout: bool = False,
 ) -> list[ParsedImage]:
-    """n versions of a picture, drawn again in `region`. No pixel outside it changes.
+    """Draw a region, or with None the canvas, again under a caption, by default the picture's.
 
-    `region` is (x0, y0, x1, y1), or (x, y) for the leaf at that point, or None for the canvas.
-    Each largest node inside it keeps its symbol and is derived again; with `keep_layout` it keeps
-    all its cuts and symbols. Every leaf that the region touches gets a new texel, which for a leaf
-    that it only partly covers is drawn given the pixels that stay.
+    A model with objects puts the caption's objects there, in place of those that were. Any other
+    derives that part of the tree again. With `keep_layout` the cuts stay.
     """
     check_draws(n)
-    _check_tree(model, original.tree)
-    caption = original.caption if caption is None else caption
-    rect = x0, y0, x1, y1 = region_rect(original.tree, region)
-    image = pixels(model, original.image).to(model.device)
-    known = torch.ones_like(image[..., 0], dtype=torch.bool)
-    known[:, y0:y1, x0:x1] = False
-    kept = PartialImage(image * known[..., None], known)
-    structure, material = (stream(seed, use, model.device) for use in (STRUCTURE, MATERIAL))
-    versions = []
-    with torch.no_grad():
-        grammar, texels = model.condition(*encode(model, [caption]))
-        touched = [leaf for leaf in original.tree.leaves() if _overlaps(rect, leaf.rect)]
-        split = not all(_holds(rect, leaf.rect) for leaf in touched)
-        evidence = texels.observe(kept.image, known.to(model.dtype)) if split else None
-        for first in range(0, n, AT_ONCE):
-            trees = [_copy(original.tree) for _ in range(min(AT_ONCE, n - first))]
-            if not keep_layout:
-                _regrow(grammar, [k for tree in trees for k in _inside(rect, tree)], structure)
-            painted = _repaint(model, trees, rect, kept, texels, evidence, material)
-            versions += parsed_images(painted, trees, caption)
-    return versions
+    check_tree(model, original.tree)
+    rect, text = (
+        region_rect(original.tree, region),
+        original.caption if caption is None else caption,
+    )
+    if caption and caption.strip():
+        check_drawable(model, caption)
+    if not model.object_texels:
+        versions = rederive(model, original, rect, text, n, seed, keep_layout)
+        if changed_box(original, versions) is None:
+            raise SprigError(
+                f"redrawing {region_text(rect)} changed nothing: try a wider region or a new seed"
+            )
+        return versions
+    editor = Editor(model, original, seed)
+    if region is None:
+        return [redraw_canvas(editor, text, keep_layout) for _ in range(n)]
+    versions = [redraw_region(editor, region, caption, keep_layout) for _ in range(n)]
+    return _noting_spill(editor, region, versions)
 
 
 def recaption(
     model: SprigModel, original: ParsedImage, caption: str, n: int = 1, seed: int = 0
 ) -> list[ParsedImage]:
-    """The same rectangles and symbols, with every texel drawn under a new caption."""
+    """The picture under a new caption, with the same layout wherever the words allow it."""
     return redraw(model, original, None, caption, n, seed, keep_layout=True)
 
 
-def read_region(text: str) -> list[int]:
-    if not re.fullmatch(r"\s*\d{1,6}([\s,]+\d{1,6})+\s*", text):
-        raise SprigError(f"a region is x0,y0,x1,y1 or a point x,y in whole pixels, not {text!r}")
-    return [int(edge) for edge in re.findall(r"\d+", text)]
+@torch.no_grad()
+def replace(
+    model: SprigModel, original: ParsedImage, target: Target, words: str, n: int = 1, seed: int = 0
+) -> list[ParsedImage]:
+    """Put the object that `words` name in the place of each one of the target."""
+    check_draws(n)
+    editor = Editor(model, original, seed)
+    old = _targets(editor, target)
+    wanted = [_one_named(editor, words)] * len(old)
+    region = None if isinstance(target, str) else target
+    versions = [editor.finish(fill(editor, region, old, wanted), words) for _ in range(n)]
+    return _noting_spill(editor, region, versions)
 
 
-def region_rect(tree: ParseNode, region: Sequence[int] | None) -> Rect:
-    if region is None:
-        return tree.rect
-    if len(region) not in (2, 4) or any(int(edge) != edge for edge in region):
-        raise SprigError(f"a region is x0,y0,x1,y1 or a point x,y in whole pixels, not {region}")
-    x0, y0, *corner = map(int, region)
-    x1, y1 = corner or (x0 + 1, y0 + 1)
-    if x0 >= x1 or y0 >= y1 or not _holds(tree.rect, (x0, y0, x1, y1)):
-        raise SprigError(
-            f"the region {','.join(map(str, region))} is empty or leaves the "
-            f"{tree.rect[2]}×{tree.rect[3]} canvas; it is x0,y0,x1,y1 in the canvas's pixels"
-        )
-    if corner:
-        return x0, y0, x1, y1
-    return next(leaf.rect for leaf in tree.leaves() if _holds(leaf.rect, (x0, y0, x1, y1)))
-
-
-def _check_tree(model: SprigModel, tree: ParseNode) -> None:
-    lattice = model.lattice
-    if lattice.region_of(tree.rect) != lattice.root:
-        raise SprigError(f"the tree covers {tree.rect}, which is not the model's whole canvas")
-    for node in tree.walk():
-        if lattice.region_of(node.rect) >= lattice.n_leaves and node.is_leaf:
-            raise SprigError(f"the leaf {node.rect} has a side of over {lattice.leaf} px")
-        if node.symbol not in range(model.n_symbols):
-            raise SprigError(f"the model has no symbol {node.symbol}")
-        if node.is_leaf and (node.texel is None or not 0 <= node.texel < model.n_texels):
-            raise SprigError(f"the model has no texel {node.texel}")
-
-
-def _regrow(grammar: Grammar, nodes: list[ParseNode], generator: torch.Generator) -> None:
-    """Give each node a new derivation from its own symbol. `_repaint` fills in the texels."""
-    if not nodes:
-        return
-    lattice = grammar.lattice
-    places = [(lattice.region_of(node.rect), node.symbol) for node in nodes]
-    region, symbol = torch.tensor(places, device=lattice.rects.device).T
-    forest = derive(grammar, torch.zeros_like(region), generator, below=(region, symbol))
-    grown = forest.trees(lattice, torch.zeros_like(forest.leaves.tree), forest.log_prior)
-    for node, new in zip(nodes, grown, strict=True):
-        vars(node).update(vars(new), score=None)
-
-
-def _repaint(
+@torch.no_grad()
+def add(
     model: SprigModel,
-    trees: list[ParseNode],
-    rect: Rect,
-    kept: PartialImage,
-    texels: Texels,
-    evidence: Evidence | None,
-    generator: torch.Generator,
-) -> Tensor:
-    """Draw the texels that `rect` touches, into the trees, and paint them: uint8 [n, H, W, 3]."""
-    nodes = [leaf for tree in trees for leaf in tree.leaves()]
-    touched = [index for index, leaf in enumerate(nodes) if _overlaps(rect, leaf.rect)]
-    every = leaves_of(trees, model.lattice)[0].take(torch.tensor(touched, device=model.device))
-    leaves = Nodes(every.tree, torch.zeros_like(every.owner), every.region, every.symbol)
-    scores = texels.prior(leaves).double()
-    if evidence is not None:
-        split = leaves.tree.new_tensor([not _holds(rect, nodes[i].rect) for i in touched]).bool()
-        scores[split] = evidence.joint(leaves.take(split)).double()
-    chosen = choose(scores, generator)
-    for index, texel in zip(touched, chosen.tolist(), strict=True):
-        nodes[index].texel = texel
-    canvas = PartialImage(*(part.repeat_interleave(len(trees), 0) for part in kept))
-    return texels.paint(leaves, chosen, canvas, generator, False)
+    original: ParsedImage,
+    words: str,
+    region: Region | None = None,
+    n: int = 1,
+    seed: int = 0,
+) -> list[ParsedImage]:
+    """Draw the objects that `words` name on empty ground: in a region, or wherever is room."""
+    check_draws(n)
+    editor = Editor(model, original, seed)
+    region_rect(editor.start.tree, region)
+    wanted = list(_named(editor, words))
+    versions = [editor.finish(fill(editor, region, [], wanted), words) for _ in range(n)]
+    return _noting_spill(editor, region, versions)
 
 
-def _inside(rect: Rect, node: ParseNode) -> Iterator[ParseNode]:
-    """The largest nodes that lie wholly in `rect`."""
-    if _holds(rect, node.rect):
-        yield node
+@torch.no_grad()
+def remove(model: SprigModel, original: ParsedImage, target: Target) -> list[ParsedImage]:
+    """Leave bare ground in the place of each object of the target. There is just one version."""
+    editor = Editor(model, original, 0)
+    return [editor.finish(fill(editor, None, _targets(editor, target), []))]
+
+
+@torch.no_grad()
+def move(
+    model: SprigModel,
+    original: ParsedImage,
+    target: Target,
+    region: Region,
+    n: int = 1,
+    seed: int = 0,
+) -> list[ParsedImage]:
+    """Take one object to empty ground in a region, by whole steps of the grid."""
+    check_draws(n)
+    editor = Editor(model, original, seed)
+    region_rect(editor.start.tree, region)
+    found = _only(_targets(editor, target), target)
+    bare, brush = editor.erase(editor.start, [found]), editor.copier(editor.start, found)
+    return [editor.finish(editor.put(bare, brush, region)) for _ in range(n)]
+
+
+def _named(editor: Editor, text: str) -> Tensor:
+    words = editor.words(text)
+    if words.is_blank or not len(words.named):
+        raise SprigError(f'the words "{text:.60}" name no object')
+    check_drawable(editor.model, text)
+    return words.named
+
+
+def _one_named(editor: Editor, text: str) -> Tensor:
+    if len(named := _named(editor, text)) > 1:
+        raise SprigError(f'the model reads "{text:.60}" as {len(named)} objects; name one')
+    return named[0]
+
+
+def _targets(editor: Editor, target: Target) -> list[Found]:
+    model, start = editor.model, editor.start
+    objects = find_objects(model, start)
+    if not objects:
+        check_understood(model, start, start.tree.rect)
+        raise SprigError("the picture has no object")
+    if isinstance(target, str):
+        _one_named(editor, target)
+        matches = editor.words(target).fits(start, objects)[1][:, 0].tolist()
+        picked = [found for found, match in zip(objects, matches, strict=True) if match]
     else:
-        for child in node.children:
-            yield from _inside(rect, child)
+        picked = objects_in(model, start, target)
+    if not picked:
+        raise SprigError(f"no object {_matching(target)}; the picture has {_listing(objects)}")
+    return [_only(picked, target)] if isinstance(target, str) else picked
 
 
-def _copy(node: ParseNode) -> ParseNode:
-    return replace(node, children=[_copy(child) for child in node.children], score=None)
+def _only(objects: list[Found], target: Target) -> Found:
+    if len(objects) > 1:
+        raise SprigError(
+            f"more than one object {_matching(target)}: give a point in one of {_listing(objects)}"
+        )
+    return objects[0]
 
 
-def _holds(outer: Rect, inner: Rect) -> bool:
-    return all(outer[i] <= inner[i] and inner[i + 2] <= outer[i + 2] for i in (0, 1))
+def _matching(target: Target) -> str:
+    return f'matches "{target:.60}"' if isinstance(target, str) else f"is at {region_text(target)}"
 
 
-def _overlaps(a: Rect, b: Rect) -> bool:
-    return all(a[i] < b[i + 2] and b[i] < a[i + 2] for i in (0, 1))
+def _listing(objects: list[Found]) -> str:
+    return "those at " + " and ".join(region_text(found.ink) for found in objects)
+
+
+def _noting_spill(
+    editor: Editor, region: Region | None, versions: list[ParsedImage]
+) -> list[ParsedImage]:
+    changed = changed_box(editor.start, versions)
+    if region is not None and len(region) == 4 and changed and not holds(region, changed):
+        warnings.warn(
+            f"objects are edited whole, so the change spans {region_text(changed)}, "
+            f"which is past the box {region_text(region)}",
+            InputChanged,
+            stacklevel=4,
+        )
+    return versions

@@ -8,9 +8,14 @@ from sprig.errors import SprigError
 from sprig.files import atomic_file
 from sprig.grammar.tree_json import SavedTree, read_tree
 from sprig.model.export import checksum
+from sprig.model.load import load_sprig
 from sprig.model.sprig import SprigModel
 from sprig.tasks.inputs import Source, pixels
 from sprig.tasks.parsed_image import ParsedImage, parsed_images
+from sprig.tasks.parsing import parse
+
+ONCE_SHIPPED = {"bind:8baf6fa3"}
+"""The weights of earlier releases, whose tree files the shipped model still takes."""
 
 
 def model_id(model: SprigModel) -> str:
@@ -25,11 +30,16 @@ def save_tree(model: SprigModel, parsed: ParsedImage, path: str | Path) -> None:
 
 
 def load_parsed(model: SprigModel, image: Source, tree: str | Path) -> ParsedImage:
-    """A picture and the tree file that was written for it."""
+    """A picture and the tree file that was written for it.
+
+    A tree of weights that were once shipped gives the caption, and the picture is parsed again.
+    """
     saved = read_tree(tree)
-    if saved.model != model_id(model):
-        raise SprigError(
-            f"{tree} was made by other weights ({saved.model:.40}), whose symbols mean nothing to "
-            "these: name that model, or parse the picture again"
-        )
-    return parsed_images(pixels(model, image), [saved.tree], saved.caption)[0]
+    if saved.model == model_id(model):
+        return parsed_images(pixels(model, image), [saved.tree], saved.caption)[0]
+    if saved.model in ONCE_SHIPPED and model_id(model) == model_id(load_sprig()):
+        return parse(model, image, saved.caption)
+    raise SprigError(
+        f"{tree} was made by other weights ({saved.model:.40}), whose symbols mean nothing to "
+        "these: name that model, or parse the picture again"
+    )
