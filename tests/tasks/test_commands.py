@@ -237,14 +237,14 @@ def test_inpaint_pairs_each_picture_with_its_mask(sprig, exported, model):
     )
 
 
-def test_edit_takes_a_sample_with_its_tree_or_parses_a_picture(sprig, exported):
+def test_edit_takes_a_sample_with_its_tree_or_parses_a_picture(sprig, exported, v01_export):
     (drawn,) = sprig("sample", "a ring", "--out", "out", "--scale", 2, "--json").records
     given = drawn["picture"], "--tree", drawn["tree_file"]
     (record,) = sprig("edit", *given, "--to", "a star", "--out", "out", "--json").records
     new = read_tree(record["versions"][0]["tree_file"])
     assert (layout(new.tree), new.caption) == (layout(read_tree(given[2]).tree), "a star")
     save(blocks(), "a.png")
-    assert sprig("edit", "a.png", "--region", "8,0,40,16").code == 0
+    assert sprig("edit", "a.png", "--region", "8,0,40,16", model=v01_export).code == 0
     changed, region = (pixels("edited.png") != blocks()).any(2), hole((8, 0, 40, 16))
     assert changed[region].any()
     assert not changed[~region].any()
@@ -288,6 +288,9 @@ def test_no_input_is_overwritten(sprig, command):
         ("inpaint a.png --mask a.png --mask a.png", "but 2 masks"),
         ("inpaint a.png --mask gone.png", "gone.png: no such"),
         ("edit a.png", "say what to change"),
+        ("edit a.png --replace 8,8", "--replace needs --to"),
+        ("edit a.png --add ring --remove 8,8", "--add does not go with --remove"),
+        ("edit a.png --remove 8.5,8", "a region is"),
         ("edit a.png --region 0,0,99,99", "leaves the 48×32 canvas"),
         ("edit a.png --to ring --tree a.png", "not valid JSON"),
         ("export --out .", "already exists"),

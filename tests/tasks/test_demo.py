@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from sprig.tasks.editing import recaption, redraw, region_rect
+from sprig.tasks.editing import recaption, redraw
+from sprig.tasks.edits.regions import region_rect
 from sprig.tasks.parsing import parse
 from sprig.tasks.sampling import sample_many
 from sprig.tasks.scoring import score
@@ -103,6 +104,9 @@ def test_sample_upload_parse_and_edit(page, v01, tmp_path):
     press("Redraw region")
     redrawn = redraw(v01, parsed, rect, seed=3)[0]
     expect_shown(redrawn)
+
+    press("Remove object")
+    expect(result).to_have_value(re.compile("Error: .* has no notion of objects"))
 
     page.get_by_label("Caption").fill("a star " * 9)
     press("Keep layout")

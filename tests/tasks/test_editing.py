@@ -1,3 +1,5 @@
+"""Redrawing with a model that has no notion of objects."""
+
 import copy
 from collections import Counter
 
@@ -5,12 +7,18 @@ import numpy as np
 import pytest
 
 from sprig import ParseNode, SprigError
-from sprig.tasks.editing import read_region, recaption, redraw
+from sprig.tasks.editing import recaption, redraw
+from sprig.tasks.edits.regions import read_region
 from sprig.tasks.parsed_image import ParsedImage
 from sprig.tasks.parsing import parse
 from sprig.tasks.sampling import sample_many
 from sprig.tasks.tree_files import load_parsed, save_tree
 from tests.tasks.helpers import blocks, hole, layout, tiny_model
+
+
+@pytest.fixture
+def model(v01):
+    return v01
 
 
 @pytest.mark.parametrize("rect", [(0, 0, 24, 32), (3, 5, 41, 22), (9, 9, 12, 12), (0, 0, 48, 32)])
@@ -21,9 +29,7 @@ def test_a_redraw_changes_the_region_and_nothing_else(model, rect, tmp_path):
     assert original == before
     changed = np.any([np.array(each.image) != blocks() for each in versions], (0, 3))
     assert not changed[~region].any()
-    # The binding model learns from the pixels that stay that a leaf is flat, and keeps it so.
-    flat_sliver = model.config.kind == "bind" and region.sum() < 64
-    assert changed[region].any() != flat_sliver
+    assert changed[region].any()
     outside = [leaf for leaf in original.tree.leaves() if not region[hole(leaf.rect)].any()]
     for each in versions:
         assert each.caption == "a red star"
@@ -62,8 +68,8 @@ def test_a_partly_covered_leaf_follows_the_pixels_that_stay(v01):
     original = sample_many(v01, "a ring")[0]
     x, y = original.tree.leaves()[0].rect[:2]
     best = parse(v01, original.image, "a ring")
-    versions = redraw(v01, best, (x, y, x + 1, y + 1), n=20)
-    assert {each.tree.leaves()[0].texel for each in versions} == {best.tree.leaves()[0].texel}
+    with pytest.raises(SprigError, match="changed nothing"):
+        redraw(v01, best, (x, y, x + 1, y + 1), n=20)
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,9 @@ from sprig.model.sprig import SprigModel
 from sprig.tasks.edits.editor import Editor
 from sprig.tasks.edits.objects import Found, changed_box, check_understood, find_objects, objects_in
 from sprig.tasks.edits.rederiving import check_tree, rederive
-from sprig.tasks.edits.redrawing import fill, redraw_canvas, redraw_region
+from sprig.tasks.edits.redrawing import add_objects, fill, redraw_canvas, redraw_region
 from sprig.tasks.edits.regions import holds, region_rect, region_text
+from sprig.tasks.edits.words import Words
 from sprig.tasks.inputs import check_draws
 from sprig.tasks.parsed_image import ParsedImage
 from sprig.tasks.reading import check_drawable
@@ -97,8 +98,8 @@ def add(
     check_draws(n)
     editor = Editor(model, original, seed)
     region_rect(editor.start.tree, region)
-    wanted = list(_named(editor, words))
-    versions = [editor.finish(fill(editor, region, [], wanted), words) for _ in range(n)]
+    named = _naming(editor, words)
+    versions = [add_objects(editor, region, named) for _ in range(n)]
     return _noting_spill(editor, region, versions)
 
 
@@ -127,16 +128,16 @@ def move(
     return [editor.finish(editor.put(bare, brush, region)) for _ in range(n)]
 
 
-def _named(editor: Editor, text: str) -> Tensor:
+def _naming(editor: Editor, text: str) -> Words:
     words = editor.words(text)
     if words.is_blank or not len(words.named):
         raise SprigError(f'the words "{text:.60}" name no object')
     check_drawable(editor.model, text)
-    return words.named
+    return words
 
 
 def _one_named(editor: Editor, text: str) -> Tensor:
-    if len(named := _named(editor, text)) > 1:
+    if len(named := _naming(editor, text).named) > 1:
         raise SprigError(f'the model reads "{text:.60}" as {len(named)} objects; name one')
     return named[0]
 

@@ -76,7 +76,8 @@ def edit(
     given = {name: text for name, text in options.items() if text is not None}
     action = _action({*given, *["keep-layout"] * keep_layout, *["n"] * (n > 1)})
     outputs = Outputs("edit", out, [image, tree], model, as_json, default="edited.png")
-    loaded = open_model(model, device, ["", caption])
+    words = add, None if action == "move" else to
+    loaded = open_model(model, device, ["", caption, *words])
 
     from sprig.cli.sheets import Sheets
     from sprig.tasks import editing
@@ -93,8 +94,7 @@ def edit(
     original = load_parsed(loaded, source, tree) if tree else parse(loaded, source, caption or "")
     if caption is not None:
         original = dataclasses.replace(original, caption=caption)
-    texts = original.caption, target, add, None if action == "move" else to
-    recall(loaded, [text for text in texts if isinstance(text, str)])
+    recall(loaded, [text for text in (original.caption, target) if isinstance(text, str)])
     match action:
         case "replace":
             versions = editing.replace(loaded, original, target, given["to"], n, seed)

@@ -78,7 +78,7 @@ class Editor:
         return cache(lambda ground: [patch] if ground == own else self._paint(texels, ground))
 
     def erase(self, picture: ParsedImage, objects: Sequence[Found]) -> ParsedImage:
-        """The picture with the objects' leaves bare. Its tree is stale until `put` or `finish`."""
+        """The picture with the objects' leaves bare. Its tree is stale until `put` or `settle`."""
         image = np.array(picture.image)
         for found in objects:
             patch = image[window(found.leaf.rect)]

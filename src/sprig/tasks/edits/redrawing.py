@@ -49,13 +49,27 @@ def redraw_region(
             f"words put {len(wanted)} there"
         )
     in_place = _in_place(editor, words, region, inside, wanted)
-    if not whole:
+    if not whole and (is_own or not several):
         return editor.finish(next(in_place), words.text)
     may_move = len(region) == 4 and not keep_layout
     moved = _moved(editor, region, inside, wanted, ARRANGEMENTS * may_move)
     # Under its own caption, a new place is the most that can change about an object.
     drafts = chain(moved, in_place) if is_own else chain(in_place, moved)
-    return _first_true(editor, words, drafts)
+    return _first_true(editor, words, drafts, [] if whole else outside)
+
+
+def add_objects(editor: Editor, region: Sequence[int] | None, words: Words) -> ParsedImage:
+    wanted, there = list(words.named), find_objects(editor.model, editor.start)
+    first = fill(editor, region, [], wanted)
+    if len(wanted) == 1:
+        return editor.finish(first, words.text)
+    if there and any(0 < row.sum() < len(row) for row in words.fits(editor.start, there)[1]):
+        raise SprigError(
+            f'of the objects in "{words.text:.60}", one is there already: name only what is new, '
+            "and say where by a region"
+        )
+    more = _moved(editor, region, [], wanted, 2 * ARRANGEMENTS)
+    return _first_true(editor, words, chain([first], more), there)
 
 
 def redraw_canvas(editor: Editor, caption: str, keep_layout: bool) -> ParsedImage:
@@ -131,18 +145,20 @@ def _in_place(
 
 
 def _moved(
-    editor: Editor, region: Sequence[int], old: list[Found], wanted: list[Tensor], tries: int
+    editor: Editor, region: Sequence[int] | None, old: list[Found], wanted: list[Tensor], tries: int
 ) -> Iterator[ParsedImage]:
     for _ in range(tries):
         with suppress(NoRoom):  # an earlier object may have taken the only room for a later one
             yield fill(editor, region, old, wanted, in_place=False)
 
 
-def _first_true(editor: Editor, words: Words, drafts: Iterable[ParsedImage]) -> ParsedImage:
+def _first_true(
+    editor: Editor, words: Words, drafts: Iterable[ParsedImage], apart_from: Sequence[Found] = ()
+) -> ParsedImage:
     """The first new picture that the words describe, or failing that the first, with a warning."""
     others = []
     for draft in drafts:
-        if draft.image != editor.start.image and words.describes(draft):
+        if draft.image != editor.start.image and words.describes(editor.erase(draft, apart_from)):
             return editor.finish(draft, words.text)
         others.append(draft)
     result = editor.finish(others[0])
