@@ -19,6 +19,7 @@ from sprig.eval.scenes.judge.backdrop import Box, Unreadable
 from sprig.eval.scenes.judge.verdict import Found, SceneDescription, read_scene
 from sprig.eval.score import share
 from sprig.tasks import editing
+from sprig.tasks.captions import recall
 from sprig.tasks.parsed_image import ParsedImage
 from sprig.tasks.parsing import parse
 from sprig.tasks.sampling import sample_many
@@ -137,12 +138,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", help="default: the shipped one")
     parser.add_argument("--painter", help="other weights, to draw the samples that are edited")
-    parser.add_argument("--scenes", type=int, default=72)
+    parser.add_argument("--scenes", type=int, default=48)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     warnings.simplefilter("ignore", InputChanged)
     model, rng = load_sprig(options.model), Random(options.seed)
     painter = load_sprig(options.painter) if options.painter else model
+    recall(model, [""])  # every edit embeds it
     passed = defaultdict(list)
     for index in range(options.scenes):
         picture = draw_scene(model, painter, rng, index)

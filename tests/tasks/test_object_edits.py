@@ -218,12 +218,12 @@ def test_a_model_without_objects_refuses_to_edit_them(v01):
         add(v01, parse(v01, blocks()), STAR)
 
 
-def test_a_tree_of_weights_that_were_once_shipped_is_parsed_again(shipped, pair, tmp_path):
+def test_a_tree_of_weights_once_shipped_is_parsed_again(shipped, pair, tmp_path, monkeypatch):
+    monkeypatch.setattr(tree_files, "ONCE_SHIPPED", {"bind:0123abcd"})
     tree_files.save_tree(shipped, pair, path := tmp_path / "tree.json")
-    old = json.loads(path.read_text()) | {"model": "bind:8baf6fa3"}
-    path.write_text(json.dumps(old))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"model": "bind:0123abcd"}))
     loaded = tree_files.load_parsed(shipped, pair.image, path)
-    assert loaded.caption == PAIR
+    assert loaded == parse(shipped, pair.image, PAIR)
     assert shown(remove(shipped, loaded, "a blue square")[0]).keys() == {"red circle"}
     with pytest.raises(SprigError, match="other weights"):
         tree_files.load_parsed(tiny_model("bind"), blocks(), path)

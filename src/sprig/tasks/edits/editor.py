@@ -98,7 +98,7 @@ class Editor:
         """
         image, others = np.asarray(picture.image), find_objects(self.model, picture)
         region = picture.tree.rect if region is None else region
-        cells = [instead_of.leaf.rect] if instead_of else self._free_cells(image, others, region)
+        cells = [instead_of.leaf.rect] if instead_of else self._free_cells(image, region)
         aim = centre(instead_of.ink) if instead_of else self._aim(region)
         grounds = {cell: _ground(image[window(cell)]) for cell in cells}
         commonness, before = Counter(grounds.values()), np.asarray(self.start.image)
@@ -125,7 +125,7 @@ class Editor:
                     return parsed
         side = self.model.config.leaf
         if options:
-            cause = "with it there, no tree of straight cuts gives each object a leaf"
+            cause = "with it there, the objects cannot each have a leaf of their own"
         elif cells and not any(shapes.values()):
             cause = "it would not show on ground of that colour"
         else:
@@ -163,18 +163,13 @@ class Editor:
         caption = next(text for text in choices if self.words(text).describes(picture))
         return ParsedImage(picture.image, tree, caption)
 
-    def _free_cells(
-        self, image: Pixels, objects: Sequence[Found], region: Sequence[int]
-    ) -> list[Rect]:
+    def _free_cells(self, image: Pixels, region: Sequence[int]) -> list[Rect]:
         lattice = self.model.lattice
         x, y, *corner = region
         reach = (x, y, *(corner or (x + 1, y + 1)))
+        cells = map(tuple, lattice.rects[lattice.leaf_shapes[-1].regions].tolist())
         return [
-            cell
-            for cell in map(tuple, lattice.rects[lattice.leaf_shapes[-1].regions].tolist())
-            if overlaps(cell, reach)
-            and not any(overlaps(cell, found.leaf.rect) for found in objects)
-            and not inked(image[window(cell)]).any()
+            cell for cell in cells if overlaps(cell, reach) and not inked(image[window(cell)]).any()
         ]
 
     def _aim(self, region: Sequence[int]) -> tuple[float, float]:
