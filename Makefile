@@ -44,12 +44,13 @@ bench-docs: setup
 gpu-check:
 	PYTHONPATH=src:$$PYTHONPATH $(PYTHON) -m benchmarks.gpu_check
 
-# What `sprig-train` needs beyond a stock PyTorch image (Python 3.12, x86-64). Take .whl/ along,
-# and gpu-check uses it.
+# What `sprig-train` needs beyond a stock PyTorch image (Python 3.12, x86-64), and T5's
+# tokenizer. Take .whl/ along, and gpu-check uses it.
 gpu-wheels: setup
 	rm -rf .whl
 	$(BIN)/pip wheel -q --no-deps -w .whl "hydra-core==1.3.*" "omegaconf==2.3.*" "antlr4-python3-runtime==4.9.*"
 	$(BIN)/pip download -q --only-binary=:all: --python-version 3.12 --platform manylinux2014_x86_64 -d .whl pydantic
+	$(BIN)/python -m benchmarks.offline_t5
 
 g1 g2: setup
 	$(BIN)/sprig-train +experiment=$@ run_dir=$(NEW_RUN)

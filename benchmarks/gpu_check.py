@@ -1,7 +1,7 @@
 """The kernel tests, a few training steps and the benchmarks on a CUDA GPU, in under ten minutes.
 
-It needs no network, wandb or T5. Where Hydra or pydantic is missing, `sprig-train` runs only if
-`make gpu-wheels` has left them in .whl/; everything else runs without them.
+Only `sprig-train` needs Hydra, pydantic and T5. For a machine without them or a network,
+`make gpu-wheels` leaves what it takes in .whl/.
 """
 
 import os
@@ -19,13 +19,12 @@ ROOT = Path(__file__).parent.parent
 OUT = Path(os.environ.get("SPRIG_BENCH_OUT", "runs/bench"))
 SECONDS = 570
 PYTEST = "-m", "pytest", "-q", "-p", "no:cacheprovider"
-SECTIONS = "limits", "v01", "kernels", "scale", "bind"
+SECTIONS = "trainer", "kernels", "v01", "limits", "bind", "scale"
 # Each is a process of its own. If time runs out, the later ones are the ones lost.
 STAGES = {
     "kernel tests": (*PYTEST, "-n", "4", "tests/kernels/test_triton_kernels.py"),
     "reference cases": (*PYTEST, "-n", "4", "tests/model/test_reference.py"),
-    "training steps": ("-m", "benchmarks.gpu_steps", "steps"),
-    "sprig-train": ("-m", "benchmarks.gpu_steps", "trainer"),
+    "training steps": ("-m", "benchmarks.gpu_steps"),
     **{
         f"benchmark: {section}": ("-m", "benchmarks.all", "--out", str(OUT), section)
         for section in SECTIONS
@@ -66,7 +65,7 @@ def main() -> None:
     with TemporaryDirectory() as packages:
         can_train = _install_wheels(packages)
         for name, arguments in STAGES.items():
-            if name == "sprig-train" and not can_train:
+            if name == "benchmark: trainer" and not can_train:
                 lines[f"{name}: no Hydra or pydantic; see `make gpu-wheels`"] = "SKIPPED"
                 continue
             print(f"\n== {name}", flush=True)

@@ -1,11 +1,9 @@
-"""The training stages of `gpu_check`: `steps` runs the bare model, `trainer` runs sprig-train."""
+"""A stage of `gpu_check`: each bare model learns, and never makes the host wait."""
 
 import sys
 
 import torch
 
-from benchmarks import report
-from benchmarks.sections.trainer import run_rows
 from benchmarks.workloads import MODELS, ON_GPU, new_model, scene_batch, training_step
 
 STEPS, BATCH = 20, 16
@@ -30,12 +28,8 @@ def learns(name: str, size: int = BATCH, steps: int = STEPS) -> bool:
 
 
 def main() -> None:
-    if sys.argv[1:] == ["trainer"]:
-        rows = run_rows("main64", ["model.encoder=synthetic", "logger.mode=disabled"])
-        print(report.tables({"trainer": list(rows)})["trainer"])
-    else:
-        stuck = [name for name in MODELS if not learns(name)]
-        sys.exit(f"no better after training: {', '.join(stuck)}" if stuck else 0)
+    stuck = [name for name in MODELS if not learns(name)]
+    sys.exit(f"no better after training: {', '.join(stuck)}" if stuck else 0)
 
 
 if __name__ == "__main__":

@@ -47,9 +47,9 @@ def _on_gpu(results: Results) -> Iterator[Target]:
     if "kernels" in results:
         ratio = _ratio(results, "kernels", "main64", "sweep, forward and back")
         yield "Inside DP, forward and back", ratio, "× the baseline", 10, 25
-    if "v01" in results:
-        step = find(results["v01"], MAIN, "step, η = 1", count=256)
-        yield "Training, main64 at batch 256", 1 / step.each, "images/s", 1500, 2500
+    if "trainer" in results:
+        step = find(results["trainer"], "main64", "sprig-train")
+        yield "Training main64, with T5 and the loader", 1 / step.each, "images/s", 1500, 3000
         yield "Its peak memory", step.peak_gib, "GiB", 40e9 / 2**30, None
 
 

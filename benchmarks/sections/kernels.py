@@ -27,7 +27,7 @@ class Stages:
         with torch.no_grad():
             grammar, texels = model.condition(batch["emb"], batch["emb_len"])
             rendered = _leaf(texels.render(slice(None)))
-        tables = ("stop", "cuts", "go", "rules", "children")
+        tables = ("stop", "cuts", "expand", "rules", "children")
         self.grammar = replace(grammar, **{name: _leaf(getattr(grammar, name)) for name in tables})
         prior = TexelPrior(self.grammar.rules, _leaf(texels.texel_prior.by_rule))
         self.texels = replace(

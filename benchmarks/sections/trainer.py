@@ -10,11 +10,12 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
+from benchmarks.offline_t5 import CARRIED, NAME, with_random_weights
 from benchmarks.timing import Row
 from benchmarks.workloads import LARGE_BATCH, ON_GPU
 
 BATCHES = {"smoke": 32, "main64": LARGE_BATCH if ON_GPU else 8, "bind64": 32}
-STEPS_PER_WINDOW, WINDOWS = (10, 4) if ON_GPU else (1, 4)
+STEPS_PER_WINDOW, WINDOWS = (20, 4) if ON_GPU else (1, 4)
 # The first two windows hold a run's first step and its kernels' loading.
 SKIPPED = 2
 ENTRY = "from sprig.train.main import main; main()"
@@ -60,5 +61,12 @@ def run_rows(name: str, overrides: Sequence[str] = ()) -> Iterator[Row]:
 
 
 def rows() -> Iterator[Row]:
-    for name in BATCHES:
-        yield from run_rows(name, ["logger.mode=offline"])
+    if not ON_GPU:
+        for name in BATCHES:
+            yield from run_rows(name, ["logger.mode=offline"])
+        return
+    # The dearest steps of a run: the longest captions, and a dense gradient in the emission.
+    dearest = ["logger=csv", "data.curriculum=null", "callbacks.eta.initial=1"]
+    with TemporaryDirectory() as folder:
+        encoder = with_random_weights(Path(folder)) if CARRIED.exists() else NAME
+        yield from run_rows("main64", [*dearest, f"model.encoder={encoder}"])

@@ -108,7 +108,7 @@ def _read(folder: Path, settled: bool = False) -> tuple[Any, Any]:
     if not (folder / "config.json").is_file():
         raise _Unusable("it has no config.json")
     try:
-        with _transformers() as transformers:
+        with transformers_library() as transformers:
             config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
             # Without its settings, a cased BERT would lower its case. T5 has none that matter.
             if not (
@@ -161,7 +161,7 @@ def _network(transformers: Any, folder: Path, config: Any) -> Any:
 
 
 @contextmanager
-def _transformers() -> Iterator[Any]:
+def transformers_library() -> Iterator[Any]:
     # It imports a package named `kernels`, which our checkout's folder would hide.
     order = list(sys.path)
     sys.path.sort(key=lambda entry: Path(entry, "kernels/dispatch.py").exists())

@@ -26,7 +26,7 @@ NAME, T5 = "someone/tiny", "google-t5/t5-small"
 
 @cache
 def library():
-    with pretrained._transformers() as transformers:
+    with pretrained.transformers_library() as transformers:
         return transformers
 
 
