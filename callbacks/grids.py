@@ -104,6 +104,7 @@ class Grids(StepCallback):
             prompt = max((prompts or own)[:2], key=bool)
         # A loader may give embeddings alone, whose words we cannot know.
         emb, emb_len = (batches[0][key][:SAMPLES] for key in ("emb", "emb_len"))
+        one: tuple[Tensor, Tensor]
         one = (emb[:1], emb_len[:1]) if prompt is None else model.encode([prompt])
         if prompts or own:
             samples = prompt_grid(model, prompts or own, 1 if prompts else SAMPLES // len(own))

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from sprig.caption_limits import caption_fault
 from sprig.errors import SprigError
 from sprig.kernels.linear import Linear
 from sprig.pretrained import load_pretrained
-from sprig.validation import caption_fault
 
 # Per forward pass: (tokens, padding tokens). A CPU pays for every padded token and a GPU for
 # every pass, so a CPU runs many tight passes and a GPU a few loose ones.

@@ -1,15 +1,13 @@
 """Pydantic's complaints as one-line user errors."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ConfigDict, ValidationError
 
 from sprig.errors import SprigError
 
-MAX_CAPTION = 100_000  # characters
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
-Built = TypeVar("Built")
 
 
 def validated[Built](
@@ -35,14 +33,3 @@ def complaints(error: ValidationError, prefix: str = "") -> str:
         else:
             problems.append(f"{key}={problem['input']!r:.80}: {problem['msg'].lower()}")
     return "; ".join(problems)
-
-
-def caption_fault(caption: object) -> str | None:
-    """What keeps `caption` from being one, if anything, to follow "a caption that"."""
-    if not isinstance(caption, str):
-        return "is not text"
-    if len(caption) > MAX_CAPTION:
-        return f"has {len(caption):,} characters, past the limit of {MAX_CAPTION:,}"
-    if caption.encode(errors="replace").decode() != caption:
-        return "is not Unicode text: it holds stray bytes or half a Unicode character"
-    return None

@@ -9,8 +9,9 @@ import torch
 
 from benchmarks import all as bench
 from benchmarks import gpu_check, gpu_steps, markdown, timing
+from benchmarks.sections.kernels import Stages
 from benchmarks.timing import Row
-from benchmarks.workloads import MODELS, new_model
+from benchmarks.workloads import MODELS, new_model, scene_batch
 from sprig.model.build import model_outline
 from sprig.train.compose import load_settings
 
@@ -22,7 +23,7 @@ def test_the_timed_models_are_the_experiments(name):
     settings, timed = load_settings([f"+experiment={name}"]), new_model(name, "cpu")
     config = model_outline(settings.model).config
     assert replace(timed.config, encoder=config.encoder) == config
-    assert vars(timed.objective).items() <= settings.objective.model_dump().items()
+    assert vars(timed.objective).items() <= settings.objective.items()
 
 
 def test_the_page_shows_its_results_file():
@@ -89,3 +90,12 @@ def test_gpu_check_imports_without_the_trainers_packages():
     ]
     code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import {', '.join(modules)}"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+def test_the_timed_stages_reach_the_scores_and_the_rules():
+    model, image = new_model("smoke", canvas=[24, 24]), torch.zeros(1, 24, 24, 3, dtype=torch.uint8)
+    stages = Stages(model, scene_batch(new_model("smoke"), 1) | {"image": image})
+    stages.sweep()
+    stages.emission(True)()
+    for tensor in (stages.evidence.scores, stages.grammar.expand, stages.texels.light):
+        assert tensor.grad.any()

@@ -87,7 +87,7 @@ def collate(examples: Sequence[Example], width: int, object_weight: float = 1.0)
     for row, example in zip(emb, examples, strict=True):
         if example.emb is not None:
             row[: len(example.emb)] = example.emb
-    arrays = {
+    arrays: dict[str, NDArray[Any]] = {
         "image": np.stack([example.image for example in examples]),
         "emb": emb,
         "emb_len": np.array(lengths, np.int32),

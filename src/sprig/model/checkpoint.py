@@ -53,9 +53,9 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise SprigError(f"{path} is not a checkpoint of a SPRIG model")
     if (version := checkpoint.get("version")) not in (1, VERSION):
         raise SprigError(f"{path} has format version {version}; this SPRIG reads 1 to {VERSION}")
-    parts = {"ema": {}, RAW: {}, "model_config": None, "state_dict": None} | checkpoint
-    for part in ("model_config", "state_dict", "ema", RAW):
-        if not isinstance(parts[part], dict):
+    optional = "ema", RAW
+    for part in ("model_config", "state_dict", *optional):
+        if not isinstance(checkpoint.get(part, {} if part in optional else None), dict):
             raise SprigError(f"{path} has no {part}")
     upgrade(checkpoint)
     return checkpoint

@@ -16,11 +16,11 @@ from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from sprig.caption_limits import caption_fault
 from sprig.encoder import get_encoder
 from sprig.errors import CaptionChanged, SprigError
 from sprig.files import cached
 from sprig.model.sprig import SprigModel
-from sprig.validation import caption_fault
 
 SLOTS = 256
 VERSION = 2

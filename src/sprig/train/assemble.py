@@ -57,7 +57,8 @@ def starting_model(settings: RunSettings, resume: Resume | None = None) -> Sprig
 def build_data(settings: RunSettings, model: SprigModel) -> LightningDataModule:
     """A DataModule of the user's gets its own keys, and those of ours that it has arguments for."""
     shared = ("canvas", "encoder", "emb_dim", "max_tokens")
-    offered = {name: getattr(model.config, name) for name in shared} | {"seed": settings.seed}
+    offered = {name: getattr(model.config, name) for name in shared}
+    offered["seed"] = settings.seed
     if "_target_" in settings.data:
         taken = signature(_class_of("data", settings.data, LightningDataModule)).parameters
         ours = offered.keys() - settings.data.keys() | DataSettings.model_fields.keys()

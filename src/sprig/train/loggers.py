@@ -96,7 +96,8 @@ class Wandb(WandbLogger):
     """
 
     def __init__(self, run_dir: Path, mode: str = "auto", **options: Any) -> None:
-        super().__init__(**{"name": run_dir.resolve().name, "save_dir": run_dir} | options)
+        defaults: dict[str, Any] = {"name": run_dir.resolve().name, "save_dir": run_dir}
+        super().__init__(**defaults | options)
         self._id_file, self._may_be_online = run_dir / "wandb-id", mode == "auto"
         self._row_file, self._row, self._failed = run_dir / "wandb-step", -1, False
 
@@ -179,9 +180,11 @@ class Wandb(WandbLogger):
         import wandb
         from wandb.sdk.mailbox import HandleAbandonedError, MailboxClosedError
 
+        failures: tuple[type[BaseException], ...]
+        failures = wandb.Error, OSError, HandleAbandonedError, MailboxClosedError, *more
         try:
             yield
-        except (wandb.Error, OSError, HandleAbandonedError, MailboxClosedError, *more) as error:
+        except failures as error:
             if not self._failed:
                 log.warning(
                     "wandb has failed (%s); going on without it. `wandb sync %s/wandb/*run-*` "

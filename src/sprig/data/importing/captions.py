@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from sprig.caption_limits import caption_fault
 from sprig.data.images import FORMAT_NAMES, is_picture, visible_files
 from sprig.data.importing import splits
 from sprig.data.importing.tables import Row, read_table, read_text
 from sprig.errors import SprigError
-from sprig.validation import caption_fault
 
 TABLES = ("metadata.csv", "metadata.jsonl", "metadata.tsv", "metadata.json")
 SIDECARS = (".txt", ".caption")

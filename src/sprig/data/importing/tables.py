@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sprig.caption_limits import MAX_CAPTION
 from sprig.errors import SprigError
-from sprig.validation import MAX_CAPTION
 
 FILE_COLUMNS = ("file_name", "filename", "image_file_name")
 CAPTION_COLUMNS = ("text", "caption", "captions", "prompt")

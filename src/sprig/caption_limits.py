@@ -1,0 +1,14 @@
+"""What any caption must be, whoever reads it."""
+
+MAX_CAPTION = 100_000  # characters
+
+
+def caption_fault(caption: object) -> str | None:
+    """What keeps `caption` from being one, if anything, to follow "a caption that"."""
+    if not isinstance(caption, str):
+        return "is not text"
+    if len(caption) > MAX_CAPTION:
+        return f"has {len(caption):,} characters, past the limit of {MAX_CAPTION:,}"
+    if caption.encode(errors="replace").decode() != caption:
+        return "is not Unicode text: it holds stray bytes or half a Unicode character"
+    return None
