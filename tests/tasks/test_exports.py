@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 from sprig import SprigError, load_sprig, sample
-from sprig.model.checkpoint import read_checkpoint
 from sprig.model.export import export_model
 from tests import DATA
 from tests.tasks.damage import altered
@@ -51,7 +50,7 @@ def test_an_export_is_the_same_model(sprig, exported, model):
 
 
 def test_a_checkpoint_exports_its_averaged_or_its_raw_weights(sprig):
-    stored = read_checkpoint(CHECKPOINT)
+    stored = torch.load(CHECKPOINT, weights_only=True)
     sprig("export", "--out", "ema", model=CHECKPOINT)
     sprig("export", "--out", "raw", "--weights", "raw", model=CHECKPOINT)
     ema, raw = (load_file(f"{name}/model.safetensors") for name in ("ema", "raw"))
