@@ -25,10 +25,10 @@ def model(request):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"image": GOOD["image"].float()}, r"uint8 \[B, 32, 32, 3\], not float32"),
-        ({"image": GOOD["image"].permute(0, 3, 1, 2)}, r"not uint8 \[2, 3, 32, 32\]"),
+        ({"image": GOOD["image"] - 1.0}, "do not normalise them; this float32 .* from -1 to -1"),
+        ({"image": GOOD["image"][:, :16]}, "must be 32×32, not 32×16"),
         ({"image": GOOD["image"][:0]}, "images must be"),
-        ({"image": "cat.png"}, "not str"),
+        ({"image": "cat.png"}, "cat.png: no such image"),
         ({"image": GOOD["image"].repeat(2, 1, 1, 1)}, "4 images but 2 captions"),
         ({"emb": torch.ones(2, 5, 768)}, "the width of synthetic-16"),
         ({"emb": torch.ones(2, 65, 16)}, "1 to 64 tokens"),

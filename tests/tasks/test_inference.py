@@ -140,7 +140,7 @@ def test_a_wholly_hidden_picture_has_no_bpd(model):
     [
         (np.zeros((32, 48), bool), "hides nothing"),
         (np.ones((48, 32), bool), "32×48, not the shape of its 48×32"),
-        (np.ones((32, 48)), "must be bool"),
+        (np.full((32, 48), 2.0), "from 0 to 1"),
     ],
 )
 def test_bad_masks_are_refused(v01, mask, message):

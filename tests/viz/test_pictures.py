@@ -6,7 +6,9 @@ from sprig.errors import SprigError
 from sprig.grammar.tree import ParseNode
 from sprig.tasks.panels import bits_panels
 from sprig.viz.grid import GAP, image_grid
+from sprig.viz.keys import MARGIN
 from sprig.viz.overlay import parse_overlay
+from sprig.viz.text import font, wrapped
 
 
 def flat_tiles(count):
@@ -42,9 +44,25 @@ def test_overlay_marks_the_cut_and_nothing_else():
 
 def test_heat_map_brightens_with_the_value():
     bits = np.array([[0.0, 0, 1, 2, 3, 5]])
-    (panel,) = bits_panels(np.zeros((1, 6, 3), np.uint8), bits, 1).values()
-    brightness = np.asarray(panel.convert("L"))[0].astype(int)
-    assert np.sign(np.diff(brightness)).tolist() == [0, 1, 1, 1, 1]
+    (panel,) = bits_panels(np.zeros((1, 6, 3), np.uint8), bits, 20).values()
+    brightness = np.asarray(panel.convert("L")).astype(int)
+    assert np.sign(np.diff(brightness[0, ::20])).tolist() == [0, 1, 1, 1, 1]
+    bar = brightness[20 + MARGIN]
+    assert (np.diff(bar) >= 0).all() and bar[-1] - bar[0] > 200
+
+
+def test_a_short_label_is_nearer_its_own_picture_than_the_one_above():
+    tiles = np.zeros((4, 40, 60, 3), np.uint8)
+    sheet = np.asarray(image_grid(tiles, 2, ["", "", "Egg", "wide words " * 9]))[:, : GAP + 60]
+    is_tile, is_text = (sheet == 0).all(2).any(1), (sheet > 128).all(2).any(1)
+    tile, text = is_tile.nonzero()[0], is_text.nonzero()[0]
+    assert 0 < tile[40] - text[-1] < 5 and text[0] - tile[39] > 10
+
+
+def test_no_line_is_wider_than_its_picture():
+    lines = wrapped("WWWW " * 5 + "M" * 200, 60, 8)
+    assert len(lines) == 8 and lines[-1].endswith("...")
+    assert max(map(font().getlength, lines)) <= 60
 
 
 def test_an_accented_letter_is_drawn_as_its_plain_one():

@@ -7,7 +7,7 @@ import typer
 
 Model = Annotated[
     Path | None,
-    typer.Option(help="Export, run folder, checkpoint or release.", show_default="the shipped one"),
+    typer.Option(help="Export, run, checkpoint or Hub id.", show_default="the shipped one"),
 ]
 Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:1, ...")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same pictures.")]

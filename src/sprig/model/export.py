@@ -1,4 +1,4 @@
-"""Exports: a folder with a model's weights as safetensors and its settings as JSON."""
+"""Exports: a folder with a model's weights as safetensors, its settings as JSON, and a card."""
 
 import json
 import zlib
@@ -13,6 +13,7 @@ from torch import Tensor
 from sprig.errors import SprigError
 from sprig.files import PARTIAL, atomic_folder
 from sprig.model.build import model_class
+from sprig.model.card import CARD_FILE, model_card
 from sprig.model.sprig import SprigModel
 from sprig.model.v01 import release as v01
 
@@ -49,4 +50,5 @@ def export_model(model: SprigModel, folder: str | Path, release: bool = False) -
     with atomic_folder(folder, replace=False) as partial:
         (partial / name).write_bytes(save(tensors, metadata={"format": "pt"}))
         (partial / CONFIG_FILE).write_text(json.dumps(header, indent=2) + "\n")
+        (partial / CARD_FILE).write_text(model_card(model, name), "utf-8")
     return folder

@@ -1,9 +1,10 @@
-"""Checks on what callers pass to a model. None of them waits for a GPU."""
+"""Checks on what callers pass to a model. With uint8 pictures, none waits for a GPU."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from sprig.data.given import Given, as_bytes, described, each_picture, fitted
 from sprig.errors import SprigError
 from sprig.model.config import ModelConfig
 
@@ -16,16 +17,20 @@ def _tensor(name: str, value: object) -> Tensor:
     return value
 
 
-def _described(tensor: Tensor) -> str:
-    return f"{str(tensor.dtype).removeprefix('torch.')} {list(tensor.shape)}"
-
-
-def checked_images(config: ModelConfig, image: Tensor) -> Tensor:
-    image = _tensor("images", image)
+def checked_images(config: ModelConfig, image: Given) -> Tensor:
+    """uint8 [B, H, W, 3]. Files and PIL images are fitted to the canvas; arrays must fit it."""
     height, width = config.canvas
-    if image.dtype != torch.uint8 or image.shape[1:] != (height, width, 3) or not len(image):
-        raise SprigError(f"images must be uint8 [B, {height}, {width}, 3], not {_described(image)}")
-    return image
+    if isinstance(image, Tensor | np.ndarray):
+        image = as_bytes(image)
+        if image.shape[1:3] != config.canvas:
+            raise SprigError(
+                f"images must be {width}×{height}, not {image.shape[2]}×{image.shape[1]}; "
+                "the functions of sprig.tasks resize them"
+            )
+        if image.shape[3] == 3:
+            return image
+    pictures = [fitted(each, config.canvas).pixels for each in each_picture(image)]
+    return torch.from_numpy(np.stack(pictures))
 
 
 def checked_captions(
@@ -36,12 +41,12 @@ def checked_captions(
     if not emb.is_floating_point() or emb.ndim != 3 or emb.shape[2] != config.emb_dim:
         raise SprigError(
             f"emb must be float [B, tokens, {config.emb_dim}], the width of {config.encoder}, "
-            f"not {_described(emb)}"
+            f"not {described(emb)}"
         )
     if not emb.numel() or emb.shape[1] > config.max_tokens:
-        raise SprigError(f"emb must hold 1 to {config.max_tokens} tokens, not {_described(emb)}")
+        raise SprigError(f"emb must hold 1 to {config.max_tokens} tokens, not {described(emb)}")
     if emb_len.is_floating_point() or emb_len.shape != (len(emb),):
-        raise SprigError(f"emb_len must be integers [{len(emb)}], not {_described(emb_len)}")
+        raise SprigError(f"emb_len must be integers [{len(emb)}], not {described(emb_len)}")
     if emb_len.is_cpu and not 1 <= emb_len.min() <= emb_len.max() <= emb.shape[1]:
         raise SprigError(f"emb_len must be from 1 to {emb.shape[1]}, the number of tokens in emb")
     if images is None or len(emb) == images:
@@ -53,8 +58,9 @@ def checked_captions(
 
 def checked_mask(image: Tensor, visible: Tensor) -> Tensor:
     visible = _tensor("visible", visible)
+    visible = visible[:, 0] if visible.ndim == 4 and visible.shape[1] == 1 else visible
     if visible.dtype != torch.bool or visible.shape not in (image.shape[:3], image.shape[1:3]):
-        raise SprigError(f"visible must be bool {list(image.shape[:3])}, not {_described(visible)}")
+        raise SprigError(f"visible must be bool {list(image.shape[:3])}, not {described(visible)}")
     return visible.expand(image.shape[:3])
 
 

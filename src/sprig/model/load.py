@@ -1,4 +1,4 @@
-"""Opening a model: the shipped one, an export, a run, a checkpoint or a v0.1 release."""
+"""Opening a model: the shipped one, an export, a run, a checkpoint, a release or a Hub id."""
 
 import json
 from collections.abc import Mapping
@@ -14,6 +14,7 @@ from sprig.errors import SprigError
 from sprig.model import export
 from sprig.model.build import model_outline
 from sprig.model.checkpoint import read_weights
+from sprig.model.hub import Repository
 from sprig.model.sprig import SprigModel
 from sprig.model.v01 import release
 
@@ -30,13 +31,12 @@ def load_sprig(
 ) -> SprigModel:
     """A model ready for inference; call `requires_grad_()` on it to train it further.
 
-    `config` is for a safetensors file whose `config.json` is not beside it. `weights` chooses
-    a checkpoint's "ema" or "raw" weights, or a run's "best".
+    `path` may be OWNER/NAME on the Hugging Face Hub. `config` is for a safetensors file whose
+    `config.json` is not beside it. `weights` chooses a checkpoint's "ema" or "raw" weights, or a
+    run's "best".
     """
     device = _checked_device(device)
-    path = SHIPPED if path is None else Path(path).expanduser()
-    if not path.exists():
-        raise SprigError(f"{path}: no such file or folder")
+    path = SHIPPED if path is None else _found(path)
     if path.suffix.lower() == ".ckpt" or (path / "checkpoints").is_dir():
         settings, state = read_weights(path, weights)
     elif weights != "ema":
@@ -44,6 +44,20 @@ def load_sprig(
     else:
         settings, state = _read_export(path, None if config is None else Path(config))
     return _assemble(path, settings, state).to(device).eval().requires_grad_(False)
+
+
+def _found(name: str | Path) -> Path:
+    """What is on the disk comes first."""
+    if (path := Path(name).expanduser()).exists():
+        return path
+    if (repository := Repository.named(name)) is None:
+        raise SprigError(f"{path}: no such file or folder")
+    header = _read_header(repository.fetch(export.CONFIG_FILE))
+    return repository.fetch(_weights_file(header))
+
+
+def _weights_file(header: dict[str, Any]) -> str:
+    return release.WEIGHTS_FILE if release.is_release(header) else export.WEIGHTS_FILE
 
 
 def _checked_device(name: str | torch.device) -> torch.device:
@@ -80,9 +94,8 @@ def _read_header(path: Path) -> dict[str, Any]:
 
 def _read_export(path: Path, config: Path | None) -> tuple[dict[str, Any], dict[str, Tensor]]:
     header = _read_header(config or (path if path.is_dir() else path.parent) / export.CONFIG_FILE)
-    original = release.is_release(header)
     if path.is_dir():
-        path = path / (release.WEIGHTS_FILE if original else export.WEIGHTS_FILE)
+        path = path / _weights_file(header)
     if not path.is_file():
         raise SprigError(f"{path} is missing")
     try:
@@ -90,7 +103,7 @@ def _read_export(path: Path, config: Path | None) -> tuple[dict[str, Any], dict[
         tensors = load(path.read_bytes())
     except (SafetensorError, KeyError) as error:  # KeyError: a number type that torch lacks
         raise SprigError(f"{path} is truncated, damaged or not safetensors: {error}") from error
-    if original:
+    if release.is_release(header):
         return release.settings_from_release(header), release.state_from_release(tensors)
     if header.get("crc32") != export.checksum(header["model"], tensors):
         raise SprigError(f"{path} is damaged, or its config was changed: the checksum differs")

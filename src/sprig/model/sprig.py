@@ -8,6 +8,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
+from sprig.data.given import Given
 from sprig.encoder import get_encoder
 from sprig.errors import SprigError
 from sprig.grammar.base import Grammar, ScoreOffsets
@@ -36,8 +37,9 @@ class Objective:
 class SprigModel(nn.Module, ABC):
     """A subclass names its `config_class`, sets its two counts and writes `condition`.
 
-    Images are uint8 [B, H, W, 3]. Captions are `emb` [B, L, D] and `emb_len` [B], as `encode`
-    gives them; one caption may stand for a whole batch. `visible` is bool [B, H, W].
+    Images are uint8 [B, H, W, 3], or whatever `checked_images` can turn into that. Captions are
+    `emb` [B, L, D] and `emb_len` [B], as `encode` gives them; one caption may stand for a whole
+    batch. `visible` is bool [B, H, W].
     """
 
     config_class: ClassVar[type[ModelConfig]] = ModelConfig
@@ -126,7 +128,7 @@ class SprigModel(nn.Module, ABC):
 
     def log_marginal(
         self,
-        image: Tensor,
+        image: Given,
         emb: Tensor,
         emb_len: Tensor,
         tempered: bool = False,
@@ -155,7 +157,7 @@ class SprigModel(nn.Module, ABC):
 
     @torch.no_grad()
     def map_parse(
-        self, image: Tensor, emb: Tensor, emb_len: Tensor, visible: Tensor | None = None
+        self, image: Given, emb: Tensor, emb_len: Tensor, visible: Tensor | None = None
     ) -> list[ParseNode]:
         """The Viterbi parse of each image: its most probable derivation."""
         trees = []
@@ -168,7 +170,7 @@ class SprigModel(nn.Module, ABC):
     @torch.no_grad()
     def sample_posterior(
         self,
-        image: Tensor,
+        image: Given,
         emb: Tensor,
         emb_len: Tensor,
         n: int = 1,
@@ -194,7 +196,7 @@ class SprigModel(nn.Module, ABC):
         return torch.cat(pictures), trees
 
     @torch.no_grad()
-    def posterior_usage(self, image: Tensor, emb: Tensor, emb_len: Tensor) -> dict[str, Tensor]:
+    def posterior_usage(self, image: Given, emb: Tensor, emb_len: Tensor) -> dict[str, Tensor]:
         """The batch's shares of symbols [S] and texels [T], and five summaries of its parses."""
         parts = [usage_totals(self.lattice, c) for c in self._counts(image, emb, emb_len, None)]
         totals = {name: torch.stack([part[name] for part in parts]).sum(0) for name in parts[0]}
@@ -202,7 +204,7 @@ class SprigModel(nn.Module, ABC):
 
     @torch.no_grad()
     def posterior_marginals(
-        self, image: Tensor, emb: Tensor, emb_len: Tensor, visible: Tensor | None = None
+        self, image: Given, emb: Tensor, emb_len: Tensor, visible: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """The probability of each leaf [B, n_leaves] and of each cut [B, n_cuts] of the lattice."""
         parts = list(self._counts(image, emb, emb_len, visible))
@@ -260,7 +262,7 @@ class SprigModel(nn.Module, ABC):
 
     def observe(
         self,
-        image: Tensor,
+        image: Given,
         emb: Tensor,
         emb_len: Tensor,
         visible: Tensor | None = None,
@@ -290,7 +292,7 @@ class SprigModel(nn.Module, ABC):
         return grammar, self.training_evidence(texels.observe(image, weights))
 
     def _counts(
-        self, image: Tensor, emb: Tensor, emb_len: Tensor, visible: Tensor | None
+        self, image: Given, emb: Tensor, emb_len: Tensor, visible: Tensor | None
     ) -> Iterator[ScoreOffsets]:
         for _, grammar, _, evidence in self.observe(image, emb, emb_len, visible):
             yield expected_counts(evidence.log_z(grammar), zero_offsets(grammar, self.n_texels))[1]

@@ -1,4 +1,4 @@
-"""Changing part of a parse or a sample, and leaving the other pixels alone.
+"""Changing part of a parse, a sample or any picture, and leaving the other pixels alone.
 
 A *region* is a point (x, y) or a box (x0, y0, x1, y1). A *target* is a region, or words that name
 one object of the picture. Every edit gives n versions, or raises `SprigError` with the cause.
@@ -18,10 +18,12 @@ from sprig.tasks.edits.rederiving import check_tree, rederive
 from sprig.tasks.edits.redrawing import add_objects, fill, redraw_canvas, redraw_region
 from sprig.tasks.edits.regions import holds, region_rect, region_text
 from sprig.tasks.edits.words import Words
-from sprig.tasks.inputs import check_draws
+from sprig.tasks.inputs import Source, check_draws
 from sprig.tasks.parsed_image import ParsedImage
+from sprig.tasks.parsing import as_parsed
 from sprig.tasks.reading import check_drawable
 
+Original = ParsedImage | Source
 Region = Sequence[int]
 Target = Region | str
 
@@ -29,7 +31,7 @@ Target = Region | str
 @torch.no_grad()
 def redraw(
     model: SprigModel,
-    original: ParsedImage,
+    original: Original,
     region: Region | None = None,
     caption: str | None = None,
     n: int = 1,
@@ -43,6 +45,7 @@ def redraw(
     derives that part of the tree again. With `keep_layout` the cuts stay.
     """
     check_draws(n)
+    original = as_parsed(model, original)
     check_tree(model, original.tree)
     rect, text = (
         region_rect(original.tree, region),
@@ -65,7 +68,7 @@ def redraw(
 
 
 def recaption(
-    model: SprigModel, original: ParsedImage, caption: str, n: int = 1, seed: int = 0
+    model: SprigModel, original: Original, caption: str, n: int = 1, seed: int = 0
 ) -> list[ParsedImage]:
     """The picture under a new caption, with the same layout wherever the words allow it."""
     return redraw(model, original, None, caption, n, seed, keep_layout=True)
@@ -73,11 +76,11 @@ def recaption(
 
 @torch.no_grad()
 def replace(
-    model: SprigModel, original: ParsedImage, target: Target, words: str, n: int = 1, seed: int = 0
+    model: SprigModel, original: Original, target: Target, words: str, n: int = 1, seed: int = 0
 ) -> list[ParsedImage]:
     """Put the object that `words` name in the place of each one of the target."""
     check_draws(n)
-    editor = Editor(model, original, seed)
+    editor = Editor(model, as_parsed(model, original), seed)
     old = _targets(editor, target)
     wanted = [_one_named(editor, words)] * len(old)
     region = None if isinstance(target, str) else target
@@ -88,7 +91,7 @@ def replace(
 @torch.no_grad()
 def add(
     model: SprigModel,
-    original: ParsedImage,
+    original: Original,
     words: str,
     region: Region | None = None,
     n: int = 1,
@@ -96,7 +99,7 @@ def add(
 ) -> list[ParsedImage]:
     """Draw the objects that `words` name on empty ground: in a region, or wherever is room."""
     check_draws(n)
-    editor = Editor(model, original, seed)
+    editor = Editor(model, as_parsed(model, original), seed)
     region_rect(editor.start.tree, region)
     named = _naming(editor, words)
     versions = [add_objects(editor, region, named) for _ in range(n)]
@@ -104,16 +107,16 @@ def add(
 
 
 @torch.no_grad()
-def remove(model: SprigModel, original: ParsedImage, target: Target) -> list[ParsedImage]:
+def remove(model: SprigModel, original: Original, target: Target) -> list[ParsedImage]:
     """Leave bare ground in the place of each object of the target. There is just one version."""
-    editor = Editor(model, original, 0)
+    editor = Editor(model, as_parsed(model, original), 0)
     return [editor.finish(fill(editor, None, _targets(editor, target), []))]
 
 
 @torch.no_grad()
 def move(
     model: SprigModel,
-    original: ParsedImage,
+    original: Original,
     target: Target,
     region: Region,
     n: int = 1,
@@ -121,7 +124,7 @@ def move(
 ) -> list[ParsedImage]:
     """Take one object to empty ground in a region, by whole steps of the grid."""
     check_draws(n)
-    editor = Editor(model, original, seed)
+    editor = Editor(model, as_parsed(model, original), seed)
     region_rect(editor.start.tree, region)
     found = _only(_targets(editor, target), target)
     bare, brush = editor.erase(editor.start, [found]), editor.copier(editor.start, found)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 
+from sprig.data.given import Array, one_picture
 from sprig.data.images import Loaded, Picture, load_image, load_mask
 from sprig.errors import InputChanged, SprigError
 from sprig.model.sprig import SprigModel
@@ -26,7 +28,7 @@ APPROXIMATE = (
     "summed out; their terms are dropped, and the score of the rest is not a true likelihood"
 )
 
-Mask = Picture | NDArray[np.bool_]
+Mask = Picture | Array
 """White, transparent or True hides a pixel."""
 
 
@@ -77,10 +79,7 @@ def inpaint(
 
 
 def _hidden(mask: Mask, loaded: Loaded) -> NDArray[np.bool_]:
-    if isinstance(mask, np.ndarray):
-        if mask.dtype != bool or mask.ndim != 2:
-            raise SprigError(f"a mask must be bool [H, W], not {mask.dtype} {list(mask.shape)}")
-        mask = Image.fromarray(mask)
+    mask = cast(Picture, one_picture(mask))
     name = "the mask" if isinstance(mask, Image.Image) else f"the mask {mask}"
     canvas = loaded.pixels.shape[:2]
     height, width = load_image(mask, canvas).source_size

@@ -1,30 +1,22 @@
 """Users' pictures as tensors. Whatever had to be changed is said in a warning."""
 
-import warnings
-
 import torch
-from PIL import Image
 from torch import Tensor
 
-from sprig.data.images import Loaded, Picture, load_image
-from sprig.errors import InputChanged, SprigError
+from sprig.data.given import Given, fitted, one_picture
+from sprig.data.images import Loaded
+from sprig.errors import SprigError
 from sprig.model.inputs import checked_count
 from sprig.model.sprig import SprigModel
 
 MAX_DRAWS = 16_384
 
-Source = Picture | Loaded
-"""A file, a PIL image, or what `load_image` made of one."""
+Source = Given
+"""One picture: a file, a PIL image, an array, a tensor, or what `load_image` made of one."""
 
 
 def load(model: SprigModel, source: Source) -> Loaded:
-    if isinstance(source, Loaded):
-        return source
-    loaded = load_image(source, model.config.canvas)
-    if loaded.note:
-        name = "the image" if isinstance(source, Image.Image) else source
-        warnings.warn(f"{name} was {loaded.note}", InputChanged, stacklevel=4)
-    return loaded
+    return fitted(one_picture(source), model.config.canvas)
 
 
 def pixels(model: SprigModel, source: Source) -> Tensor:

@@ -31,6 +31,11 @@ def parse(model: SprigModel, image: Source, caption: str = "") -> ParsedImage:
     return parsed_images(given, model.map_parse(given, *encode(model, [caption])), caption)[0]
 
 
+def as_parsed(model: SprigModel, picture: ParsedImage | Source) -> ParsedImage:
+    """A result as it is, and any other picture with its best parse under the empty caption."""
+    return picture if isinstance(picture, ParsedImage) else parse(model, picture)
+
+
 def draw_parses(
     model: SprigModel, image: Source, caption: str = "", n: int = 8, seed: int = 0
 ) -> list[ParsedImage]:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from sprig.data.given import Given, each_picture
 from sprig.errors import SprigError
 from sprig.grammar.derive import leaves_of
 from sprig.model.sprig import SprigModel
@@ -30,9 +31,11 @@ class Score:
     probability: float
 
 
-def score(model: SprigModel, image: Source, caption: str = "") -> float:
-    """The picture's bpd, summed over all trees."""
-    return rank_captions(model, image, [caption])[0].bpd
+def score(model: SprigModel, image: Given, caption: str = "") -> float | list[float]:
+    """The picture's bpd, summed over all trees; for a list or a batch of several, each one's."""
+    jobs = ((None, each, [caption]) for each in each_picture(image))
+    bpd = [ranked[0].bpd for _, ranked in score_stream(model, jobs)]
+    return bpd if len(bpd) > 1 or isinstance(image, list) else bpd[0]
 
 
 def rank_captions(model: SprigModel, image: Source, captions: Sequence[str]) -> list[Score]:

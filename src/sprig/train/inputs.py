@@ -10,6 +10,7 @@ from lightning.pytorch.utilities.model_helpers import is_overridden
 from torch import Tensor
 
 from sprig.data.datamodule import SprigDataModule
+from sprig.data.given import as_bytes
 from sprig.errors import SprigError
 from sprig.model.sprig import SprigModel
 
@@ -28,12 +29,7 @@ def as_batch(batch: Any) -> Batch:
             "a batch must be pictures, (pictures, captions), or a dict with an `image`; "
             "the pictures are a tensor [B, H, W, 3] or [B, 3, H, W]"
         )
-    if image.shape[3] != 3 and image.shape[1] == 3:
-        image = image.permute(0, 2, 3, 1).contiguous()
-    if image.is_floating_point():
-        if not 0 <= image.min() <= image.max() <= 1:
-            raise SprigError("float pictures must be from 0 to 1, so do not normalise them")
-        image = (255 * image).round().to(torch.uint8)
+    image = as_bytes(image)
     if "emb" in batch:
         return {**batch, "image": image}
     if "caption" not in batch and "text" in batch:

@@ -1,21 +1,16 @@
 """Pictures laid out in rows, with optional labels."""
 
 import math
-import textwrap
-import unicodedata
 from collections.abc import Iterable, Sequence
 
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from sprig.errors import SprigError
 from sprig.viz.picture import Pixels, to_picture
+from sprig.viz.text import LINE_HEIGHT, PAPER, font, wrapped
 
 GAP = 4
-# No scene background has this colour, so a tile's edge always shows.
-PAPER = (64, 68, 78)
-FONT_SIZE = 11
-LINE_HEIGHT = 13
-CHARACTER_WIDTH = 5.6
+ROW_GAP = 10  # more, above labels, so that each is clearly nearer to its own picture
 MAX_LINES = 5
 
 
@@ -24,7 +19,7 @@ def image_grid(
 ) -> Image.Image:
     """Tile `images` row by row, each enlarged by `scale`.
 
-    `labels` has one entry per image or one per row, and is written above the image or the row.
+    `labels` has one entry per image or one per row, and ends right above the image or the row.
     """
     tiles = [to_picture(image, scale) for image in images]
     if not tiles or columns < 1:
@@ -35,30 +30,20 @@ def image_grid(
     columns = min(columns, len(tiles))
     span = 1 if labels is None or len(labels) == len(tiles) else columns
     step_x = max(tile.width for tile in tiles) + GAP
-    characters = max(int((span * step_x - GAP) / CHARACTER_WIDTH), 4)
-    wrapped = [
-        textwrap.wrap(_unaccented(label), characters, max_lines=MAX_LINES, placeholder="...")
-        for label in labels or ()
-    ]
-    header = LINE_HEIGHT * max(map(len, wrapped), default=0)
-    step_y = max(tile.height for tile in tiles) + header + GAP
+    lines = {text: wrapped(text, span * step_x - GAP, MAX_LINES) for text in set(labels or ())}
+    above = {index * span: lines[text] for index, text in enumerate(labels or ())}
 
-    def corner(index: int) -> tuple[int, int]:
-        return GAP + index % columns * step_x, GAP + index // columns * step_y
+    tops, bottom = [], GAP
+    for first in range(0, len(tiles), columns):
+        most = max(len(above.get(index, ())) for index in range(first, first + columns))
+        tops.append(bottom + most * LINE_HEIGHT + ROW_GAP * bool(most and first))
+        bottom = tops[-1] + max(tile.height for tile in tiles[first : first + columns]) + GAP
 
-    sheet = Image.new("RGB", (GAP + columns * step_x, GAP + rows * step_y), PAPER)
+    sheet = Image.new("RGB", (GAP + columns * step_x, bottom), PAPER)
+    draw = ImageDraw.Draw(sheet)
     for index, tile in enumerate(tiles):
-        x, y = corner(index)
-        sheet.paste(tile, (x, y + header))
-    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(FONT_SIZE)
-    for index, lines in enumerate(wrapped):
-        x, y = corner(index * span)
-        for number, line in enumerate(lines):
-            draw.text((x, y - 1 + number * LINE_HEIGHT), line, fill="white", font=font)
+        x, y = GAP + index % columns * step_x, tops[index // columns]
+        sheet.paste(tile, (x, y))
+        for up, line in enumerate(reversed(above.get(index, [])), 1):
+            draw.text((x, y - 2 - up * LINE_HEIGHT), line, fill="white", font=font())
     return sheet
-
-
-def _unaccented(label: str) -> str:
-    """Pillow's own font, the only one on every machine, draws a box for an accented letter."""
-    letters = unicodedata.normalize("NFKD", label)
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))

@@ -12,6 +12,7 @@ STYLES = (
     ((0, 160, 130, 255), 2),
     ((70, 90, 255, 150), 1),
 )
+CUT_KEY = dict(zip(("1st cut", "2nd", "3rd", "later"), (s[0] for s in STYLES), strict=True))
 
 
 def parse_overlay(image: Pixels, tree: ParseNode, scale: int = 4) -> Image.Image:

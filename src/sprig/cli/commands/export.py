@@ -23,9 +23,9 @@ def export(
         bool, typer.Option("--release", help="Use the format of the published v0.1.")
     ] = False,
 ) -> None:
-    """Write a model's weights as safetensors and its config as JSON."""
+    """Write a model's weights as safetensors, its config as JSON, and a model card."""
     from sprig.model.export import export_model
     from sprig.model.load import load_sprig
 
     folder = export_model(load_sprig(model, weights=weights), out, release)
-    say(f"Wrote {' and '.join(sorted(str(file) for file in folder.glob('[!.]*')))}")
+    say(f"Wrote {', '.join(sorted(str(file) for file in folder.glob('[!.]*')))}")

@@ -103,6 +103,8 @@ def _write(
     posterior: Posterior | None,
 ) -> dict[str, Any]:
     from sprig.tasks.panels import posterior_panels
+    from sprig.viz.keys import with_key
+    from sprig.viz.overlay import CUT_KEY
 
     outputs, written = sheets.outputs, {}
     outputs.begin(picture.path.stem, picture.path)
@@ -118,4 +120,5 @@ def _write(
             sheets.write_tree(f".draw{index}", each)
     if len(panels) == 1:
         return written | {"out": outputs.write(".parse.png", panels["best parse"])}
+    panels["best parse"] = with_key(panels["best parse"], CUT_KEY)
     return written | {"out": sheets.write_sheet(".parse", list(panels.values()), list(panels), 4)}
