@@ -3,6 +3,8 @@
 Its gradient is 0, not NaN, where every term is -inf.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -18,4 +20,19 @@ def log_sum(scores: Tensor, dim: int, maximum: bool = False) -> Tensor:
 
 
 def log_add(a: Tensor, b: Tensor, maximum: bool = False) -> Tensor:
-    return log_sum(torch.stack(torch.broadcast_tensors(a, b)), 0, maximum)
+    return torch.maximum(a, b) if maximum else _LogAdd.apply(a, b)
+
+
+class _LogAdd(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, a: Tensor, b: Tensor) -> Tensor:
+        total = torch.logaddexp(a, b)
+        ctx.save_for_backward(a, b, total)
+        return total
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, ...]:
+        *terms, total = ctx.saved_tensors
+        total = total.clamp(min=torch.finfo(total.dtype).min)
+        return tuple((term - total).exp_().mul_(grad) for term in terms)

@@ -11,7 +11,8 @@ from torch.utils.checkpoint import checkpoint
 
 from sprig.lattice import Lattice
 
-LEAVES_PER_CHUNK = 8
+# Of (subpixel, component) terms. On a CPU larger chunks leave the cache, and are paged in afresh.
+TERMS_PER_CHUNK = {"cpu": 2**21, "cuda": 2**28}
 
 
 def _score(pixels: Tensor, light: Tensor, atlas: Tensor) -> Tensor:
@@ -52,6 +53,7 @@ def score_leaves(lattice: Lattice, image: Tensor, atlas: Tensor, light: Tensor) 
     for shape in lattice.leaf_shapes:
         texels = resized(atlas, shape.rows * lattice.grid, shape.columns * lattice.grid).flatten(3)
         per_leaf = lattice.patches(image / 127.5 - 1, shape), light[:, shape.regions]
-        for chunk in zip(*(part.split(LEAVES_PER_CHUNK, 1) for part in per_leaf), strict=True):
+        per_chunk = max(1, TERMS_PER_CHUNK[image.device.type] // (12 * texels[:, :, 0].numel()))
+        for chunk in zip(*(part.split(per_chunk, 1) for part in per_leaf), strict=True):
             scores.append(checkpoint(score, *chunk, texels, use_reentrant=False))
     return torch.cat(scores, 1)

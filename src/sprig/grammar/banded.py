@@ -28,7 +28,7 @@ class BandedGrammar(Grammar):
     def symbol_scores(self, inside: Inside, owner: Tensor, region: Tensor) -> Tensor:
         return inside.chart.messages[owner, region] + inside.chart.scale[owner, region, None]
 
-    def _log_z(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+    def sum_trees(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
         rules = self.rules
         if offsets is not None:
             rules = gained(rules, offsets.rule_gain) + offsets.symbol[self.parent]

@@ -63,7 +63,8 @@ class Grammar(ABC):
     cuts: Tensor  # [B, n_classes, R] where a rule cuts
 
     @abstractmethod
-    def _log_z(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor: ...
+    def sum_trees(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+        """`log_z` of leaf scores that include `stop`, with `cut_bias` [B, n_cuts] on each cut."""
 
     @abstractmethod
     def _chart(self, leaves: Tensor, cut_bias: Tensor, maximum: bool) -> Chart: ...
@@ -84,8 +85,8 @@ class Grammar(ABC):
         """The sum over all derivations, float64 [B], given leaf scores [B, n_leaves, S]."""
         leaves = emitted + self.stop
         if offsets is None:
-            return self._log_z(leaves, self._no_bias(), None)
-        return self._log_z(
+            return self.sum_trees(leaves, self.no_bias(), None)
+        return self.sum_trees(
             leaves + (offsets.leaf[..., None] + offsets.symbol), offsets.cut, offsets
         )
 
@@ -93,9 +94,9 @@ class Grammar(ABC):
     def inside(self, emitted: Tensor, maximum: bool = False) -> Inside:
         """Fill the chart from leaf scores [B, n_leaves, S], for `derive` to read."""
         leaves = emitted + self.stop
-        return Inside(self._chart(leaves, self._no_bias(), maximum), leaves, maximum)
+        return Inside(self._chart(leaves, self.no_bias(), maximum), leaves, maximum)
 
-    def _no_bias(self) -> Tensor:
+    def no_bias(self) -> Tensor:
         return self.cuts.new_zeros(len(self.cuts), self.lattice.n_cuts)
 
 

@@ -32,7 +32,7 @@ from sprig.grammar.base import (
 from sprig.grammar.scaled import ScaledLeaves, by_shape, factors
 from sprig.kernels.dispatch import backend_for
 from sprig.kernels.inside import Chart, Sweep, Wiring, fill_chart, log_matmul, root_splits
-from sprig.kernels.semiring import log_sum
+from sprig.kernels.semiring import log_add, log_sum
 from sprig.lattice import CUT_TYPES, Lattice, Shape
 
 START = 0  # the start nonterminal
@@ -47,6 +47,22 @@ class DenseGrammar(Grammar):
     children: Tensor  # [2R, S] log p(low child | rule), then log p(high child | rule)
 
     @classmethod
+    def of(
+        cls,
+        lattice: Lattice,
+        stop: Tensor,
+        expand: Tensor,
+        cuts: Tensor,
+        rules: Tensor,
+        children: Tensor,
+    ) -> Self:
+        batch, symbols, rank = rules.shape
+        start = rules.new_full((batch, symbols), -torch.inf)
+        start[:, START] = 0.0
+        wiring = Wiring.dense(rank, rules.device)
+        return cls(lattice, wiring, start, stop, cuts, expand, rules, children)
+
+    @classmethod
     def from_scores(
         cls,
         lattice: Lattice,
@@ -56,16 +72,11 @@ class DenseGrammar(Grammar):
         children: Tensor,
     ) -> Self:
         """`stop_logits` [B, n_leaves, S] and `cut_logits` [B, R, 14] are not normalised."""
-        batch, symbols, rank = rules.shape
-        start = rules.new_full((batch, symbols), -torch.inf)
-        start[:, START] = 0.0
         cells = lattice.shapes[0].n_regions  # these cannot be split
-        stop, expand = (
-            F.pad(F.logsigmoid(sign * stop_logits[:, cells:]), (0, 0, cells, 0)) for sign in (1, -1)
-        )
-        wiring = Wiring.dense(rank, rules.device)
-        cuts = cut_scores(lattice, cut_logits)
-        return cls(lattice, wiring, start, stop, cuts, expand, rules, children)
+        logits = stop_logits[:, cells:]
+        stop = F.logsigmoid(logits)
+        stop, expand = (F.pad(part, (0, 0, cells, 0)) for part in (stop, stop - logits))
+        return cls.of(lattice, stop, expand, cut_scores(lattice, cut_logits), rules, children)
 
     def rule_scores(self, nodes: Nodes) -> Tensor:
         expand = at_leaves(self.expand, 0.0, nodes.owner, nodes.region, nodes.symbol)
@@ -80,7 +91,7 @@ class DenseGrammar(Grammar):
         terms = self.rules[owner] + chart.splits[owner, region, None]
         split = log_sum(terms, 2, inside.maximum) + chart.scale[owner, region, None]
         split = split + at_leaves(self.expand, 0.0, owner, region)
-        return _either(split, at_leaves(inside.leaves, -torch.inf, owner, region), inside.maximum)
+        return log_add(split, at_leaves(inside.leaves, -torch.inf, owner, region), inside.maximum)
 
     def log_z_by_rule(self) -> Callable[[Tensor, ScoreOffsets | None], Tensor]:
         """`log_z` as a function of `emitted` [B, n_leaves, R], where texels are drawn by rule.
@@ -101,7 +112,7 @@ class DenseGrammar(Grammar):
         scaled = ScaledLeaves.of(lattice, self.stop, self.expand, self.children)
 
         def in_probabilities(emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
-            rules, cut_bias = self._offset_rules(offsets), self._no_bias()  # rules: [B, S, R]
+            rules, cut_bias = self._offset_rules(offsets), self.no_bias()  # rules: [B, S, R]
             leaves = emitted
             if offsets is not None:
                 leaves, cut_bias = emitted + offsets.leaf[..., None], offsets.cut
@@ -118,7 +129,7 @@ class DenseGrammar(Grammar):
 
         return in_probabilities
 
-    def _log_z(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+    def sum_trees(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
         rules, lattice = self._offset_rules(offsets), self.lattice
         symbols = self._leaf_inside(leaves, rules, False)
         splits, messages = self._sweep_leaves(self._to_messages(symbols, False), cut_bias, False)
@@ -143,7 +154,7 @@ class DenseGrammar(Grammar):
 
     def _root(self, messages: Tensor, rules: Tensor, cut_bias: Tensor) -> Tensor:
         splits = root_splits(self._sweep(messages, rules, cut_bias, False))
-        return (splits + rules[:, START]).logsumexp(1)
+        return log_sum(splits + rules[:, START], 1)
 
     def _sweep(self, messages: Tensor, rules: Tensor, cut_bias: Tensor, maximum: bool) -> Sweep:
         # transfer[m, k] = ⊕ over A: children[m, A] · p(k | A), flattened to [B, 1, 2R · R]
@@ -159,7 +170,7 @@ class DenseGrammar(Grammar):
             if splits is None:
                 return own[shape.index]
             split = expand[shape.index] + log_matmul(splits, rules.mT, maximum)
-            return _either(own[shape.index], split, maximum)
+            return log_add(own[shape.index], split, maximum)
 
         return symbols
 
@@ -199,7 +210,3 @@ def cut_scores(lattice: Lattice, logits: Tensor) -> Tensor:
     sharing.index_add_(0, kind, logits.new_ones(len(kind)))
     by_class = logits[..., lattice.class_type] - sharing[kind].log()
     return segment_log_softmax(by_class, lattice.class_shape, len(lattice.shapes))[0].mT
-
-
-def _either(a: Tensor, b: Tensor, maximum: bool) -> Tensor:
-    return torch.maximum(a, b) if maximum else torch.logaddexp(a, b)

@@ -29,15 +29,15 @@ class Forest(NamedTuple):
     def leaves(self) -> Nodes:
         return self.nodes.take(self.is_leaf)
 
-    def trees(self, lattice: Lattice, texels: Tensor, scores: Tensor) -> list[ParseNode]:
+    def trees(self, lattice: Lattice, texels: Tensor | None, scores: Tensor) -> list[ParseNode]:
         """`texels` has one entry per leaf, and `scores` one per tree."""
         regions, nth = self.nodes.region.unique(return_inverse=True)
         rects = list(zip(*lattice.rects[regions].T.tolist(), strict=True))
         made = list(map(ParseNode, [rects[i] for i in nth.tolist()], self.nodes.symbol.tolist()))
-        for index, texel in zip(
-            self.is_leaf.nonzero()[:, 0].tolist(), texels.tolist(), strict=True
-        ):
-            made[index].texel = texel
+        if texels is not None:
+            leaves = self.is_leaf.nonzero()[:, 0].tolist()
+            for index, texel in zip(leaves, texels.tolist(), strict=True):
+                made[index].texel = texel
         count = len(self.log_prior)
         parents, children = self.parent[count:].sort(stable=True)
         lows, highs = (count + children).view(-1, 2).T.tolist()

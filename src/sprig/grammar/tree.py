@@ -53,7 +53,8 @@ class ParseNode:
 def label(node: ParseNode) -> str:
     x0, y0, x1, y1 = node.rect
     cut = f"cut {'x' if node.axis == 'V' else 'y'}={node.cut_px}"
-    action = f"texel {node.texel}" if node.is_leaf else cut
+    leaf = "leaf" if node.texel is None else f"texel {node.texel}"
+    action = leaf if node.is_leaf else cut
     return f"{x0},{y0},{x1},{y1}  symbol {node.symbol}  {action}"
 
 

@@ -28,12 +28,18 @@ def expected_counts(
     return total if keep_graph else total.detach(), ScoreOffsets(*counts)
 
 
+def region_counts(lattice: Lattice, leaf: Tensor, cut: Tensor) -> Tensor:
+    """A node is a leaf [B, n_leaves] or has one of its cuts [B, n_cuts]: [B, n_regions]."""
+    region = torch.repeat_interleave(lattice.cut_start.diff(), output_size=lattice.n_cuts)
+    counts = leaf.new_zeros(len(leaf), lattice.n_regions).index_add_(1, region, cut)
+    counts[:, : lattice.n_leaves] += leaf
+    return counts
+
+
 def usage_totals(lattice: Lattice, counts: ScoreOffsets) -> dict[str, Tensor]:
     """Sums over the images, which add across chunks and average across ranks."""
     leaf, cut = counts.leaf.clamp(min=0), counts.cut.clamp(min=0)
-    region = torch.repeat_interleave(lattice.cut_start.diff(), output_size=lattice.n_cuts)
-    occupancy = leaf.new_zeros(len(leaf), lattice.n_regions).index_add_(1, region, cut)
-    occupancy[:, : lattice.n_leaves] += leaf
+    occupancy = region_counts(lattice, leaf, cut)
     entr = torch.special.entr
     depth = (lattice.canvas[0] * lattice.canvas[1] / lattice.leaf_areas).log2()
     return {
