@@ -19,17 +19,19 @@ class Validation(Callback):
     """Has Lightning validate before the first step, every `every` steps and after the last.
 
     On generated scenes the judge also reads `strict_samples` samples in each category.
+    `first_batches` cuts short the validation before the first step; None leaves it whole.
     """
 
     every: PositiveInt = 2000
     strict_samples: NonNegativeInt = 16
+    first_batches: PositiveInt | None = None
 
     def trainer_arguments(self, passes: int) -> dict[str, Any]:
         """Lightning counts batches, of which a step has `passes`."""
         interval = self.every * passes
         return {
             "val_check_interval": interval,
-            "num_sanity_val_steps": -1,
+            "num_sanity_val_steps": self.first_batches or -1,
             "limit_val_batches": 1.0,
         }
 

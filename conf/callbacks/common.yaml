@@ -12,6 +12,7 @@ validation:
   _target_: sprig.callbacks.validation.Validation
   every: 2000
   strict_samples: 16  # of generated scenes only
+  first_batches: null  # validated before the first step; null: all
 grids:
   _target_: sprig.callbacks.grids.Grids
   every: 5000

@@ -20,3 +20,5 @@ callbacks:
     anneal_from: 20000
   resurrection:
     until: 20000
+  validation:
+    first_batches: null

@@ -4,3 +4,6 @@ name: main64
 
 objective:
   bf16_networks: true
+callbacks:
+  validation:
+    first_batches: 1  # untrained weights are not worth a long wait

@@ -25,3 +25,5 @@ callbacks:
   resurrection:
     until: 30000
     on_objects: true
+  validation:
+    first_batches: null

@@ -7,7 +7,7 @@ from sprig.callbacks.gates import mean_likelihood
 from sprig.callbacks.health import find_alarms
 from sprig.callbacks.tempering import EtaController, TauAnneal
 from sprig.model.checkpoint import RAW, checkpoint_path
-from sprig.train.assemble import build_data
+from sprig.train.assemble import build_data, starting_model
 from sprig.train.compose import load_settings
 from sprig.train.records import read_scalars
 
@@ -63,6 +63,18 @@ def test_validation_reports_the_untempered_bpd_of_the_weights_that_load(unbroken
     model.eta.zero_()
     batches = build_data(load_settings(["+experiment=tiny"]), model).val_batches()
     assert unbroken.rows()[-1]["val/bpd"] == pytest.approx(mean_likelihood(model, batches)[0])
+
+
+def test_only_the_first_validation_is_cut_short(run):
+    sizes = ["data.val_size=6", "data.val_batch_size=2"]
+    run.train(*sizes, "callbacks.validation.first_batches=1", "trainer.max_steps=1")
+    settings = load_settings(["+experiment=tiny", *sizes])
+    untrained, trained = starting_model(settings), load_sprig(run.dir)
+    untrained.tau.copy_(torch.tensor(settings.callbacks["tau"]["initial"]))
+    batches = build_data(settings, trained).val_batches()
+    expected = [mean_likelihood(untrained, batches[:1])[0], mean_likelihood(trained, batches)[0]]
+    assert [row["val/bpd"] for row in run.rows()] == pytest.approx(expected, abs=1e-4)
+    assert mean_likelihood(untrained, batches)[0] != pytest.approx(expected[0], abs=1e-3)
 
 
 def test_a_run_folder_holds_pictures_and_speeds(unbroken):

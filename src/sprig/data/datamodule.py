@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import batched, count
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -52,6 +52,7 @@ class SprigDataModule(LightningDataModule):
         self.format = Format(canvas=canvas, encoder=encoder, emb_dim=emb_dim, max_tokens=max_tokens)
         self.seed = seed
         self.device = torch.device("cpu")
+        self._val_batches: dict[int, dict[str, Any]] = {}
         self._pool_size = None if self.settings.path else self.settings.pool or self.settings.limit
         # Refuse now whatever can be refused without long work.
         _ = self._scenes("train") if self._pool_size else self._steps
@@ -73,9 +74,9 @@ class SprigDataModule(LightningDataModule):
     def val_dataloader(self) -> "_Fixed":
         """This rank's share of `val_batches`, or all of them if some rank would have none."""
         assert self.trainer is not None
-        batches, world = self.val_batches(), self.trainer.world_size
+        starts, world = self._val_starts, self.trainer.world_size
         return _Fixed(
-            batches[self.trainer.global_rank :: world] if len(batches) >= world else batches
+            self, starts[self.trainer.global_rank :: world] if len(starts) >= world else starts
         )
 
     @property
@@ -110,7 +111,16 @@ class SprigDataModule(LightningDataModule):
 
     def val_batches(self) -> list[dict[str, Any]]:
         """`val_examples` as batches on the CPU, with their true captions, as text too."""
-        return self._val_batches
+        return list(_Fixed(self, self._val_starts))
+
+    def val_batch(self, start: int) -> dict[str, Any]:
+        """The batch from example `start` on. Its captions are encoded once, at first use."""
+        if start not in self._val_batches:
+            part = self._val_examples[start : start + self.settings.val_batch_size]
+            tensors = self._finish(collate(part, self.format.emb_dim)).items()
+            batch: dict[str, Any] = {key: value.cpu() for key, value in tensors}
+            self._val_batches[start] = batch | {"caption": [example.caption for example in part]}
+        return self._val_batches[start]
 
     def images(self, n: int) -> Tensor:
         """u8 [n,H,W,3]: training images chosen by the seed, or all of them if there are fewer."""
@@ -197,15 +207,9 @@ class SprigDataModule(LightningDataModule):
             source = Stored(split, range(len(split)))
         return [source[position] for position in range(min(wanted, len(source)))]
 
-    @cached_property
-    def _val_batches(self) -> list[dict[str, Any]]:
-        examples, size = self._val_examples, self.settings.val_batch_size
-        batches = []
-        for part in batched(examples, size):
-            tensors = self._finish(collate(part, self.format.emb_dim)).items()
-            batch: dict[str, Any] = {key: value.cpu() for key, value in tensors}
-            batches.append(batch | {"caption": [example.caption for example in part]})
-        return batches
+    @property
+    def _val_starts(self) -> range:
+        return range(0, len(self._val_examples), self.settings.val_batch_size)
 
 
 @dataclass(frozen=True)
@@ -242,13 +246,14 @@ class _Endless:
 class _Fixed:
     """Lightning would take a list for several loaders."""
 
-    batches: list[dict[str, Any]]
+    data: SprigDataModule
+    starts: range
 
     def __len__(self) -> int:
-        return len(self.batches)
+        return len(self.starts)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return iter(self.batches)
+        return map(self.data.val_batch, self.starts)
 
 
 def _training_split(dataset: Dataset) -> Split:
