@@ -11,7 +11,7 @@ setup: .venv/.ready
 .venv/.ready: pyproject.toml .python-version
 	$(BIN)/python -c "import sys; sys.exit(sys.version_info < (3, 14))" 2>/dev/null \
 		|| $(PYTHON) -m venv --clear .venv
-	$(BIN)/pip install -q -e ".[dev,demo]"
+	$(BIN)/pip install -q -e ".[dev]"
 	touch $@
 
 smoke: setup

@@ -26,7 +26,7 @@ for command in ["", "sample", "parse", "score", "inpaint", "edit", "export", "de
         main([*command.split(), "--help"])
     except SystemExit as stop:
         assert stop.code == 0
-assert not {"torch", "numpy", "gradio"} & set(sys.modules)
+assert not {"torch", "numpy", "wandb"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

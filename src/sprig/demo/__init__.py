@@ -1,1 +1,1 @@
-"""A local page to sample, upload, parse and edit. It needs the `demo` extra."""
+"""A local page to draw, understand and change pictures."""

@@ -1,106 +1,150 @@
-"""What the demo's buttons do. Each takes the visitor's state, and gives what to show next."""
+"""What the page can ask for. The browser holds every picture, so nothing is kept here."""
 
-from dataclasses import dataclass, field, replace
+import base64
+import binascii
+import io
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from PIL import Image, ImageDraw
+import numpy as np
+from PIL import Image
+from pydantic import Field, validate_call
 
 from sprig.data.images import load_image
 from sprig.errors import SprigError
+from sprig.eval.likelihood import CODECS, codec_bpd
+from sprig.grammar.tree import ParseNode, Rect
 from sprig.model.sprig import SprigModel
-from sprig.tasks import editing, parsing, scoring
-from sprig.tasks.edits.regions import read_region, region_rect, region_text
-from sprig.tasks.panels import Panels, bits_panels, posterior_panels
-from sprig.tasks.parsed_image import ParsedImage
+from sprig.tasks import editing
+from sprig.tasks.objects import objects
+from sprig.tasks.parsing import parse
+from sprig.tasks.reading import check_drawable, read
 from sprig.tasks.sampling import sample_many
+from sprig.tasks.scoring import bits_map
+from sprig.tasks.tree_files import model_id
+from sprig.viz.keys import heat_map, ramp
 from sprig.viz.picture import to_picture
 
-SIDE = 320
+SAMPLES = 8
+# JPEG codes blocks of 8×8. With one pixel in each, flat colours stay flat and can be read back.
+ENLARGEMENT = 8
+PNG_URL = "data:image/png;base64,"
+
+Reply = dict[str, Any]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Point = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class State:
-    """One visitor's picture, and what the page says about it."""
+class Actions:
+    """A `picture` is a PNG of the canvas's size, as a data URL."""
 
-    parsed: ParsedImage
-    message: str
-    maps: Panels = field(default_factory=dict)
-    region: str = ""
+    def __init__(self, model: SprigModel, name: str, examples: Sequence[str]) -> None:
+        self.model, self._name, self._examples = model, name, list(examples)
 
-    @property
-    def scale(self) -> int:
-        return max(1, SIDE // max(self.parsed.image.size))
+    def about(self) -> Reply:
+        model, reading = self.model, read(self.model, "")
+        return {
+            "id": model_id(model),
+            "name": self._name,
+            "size": model.config.canvas[::-1],
+            "examples": self._examples,
+            "repertoire": reading.repertoire if reading else None,
+            "editsObjects": bool(model.object_texels),
+            "ramp": _url(Image.fromarray(ramp(np.linspace(0, 1, 128)[None]))),
+        }
 
-    def picture(self) -> Image.Image:
-        return to_picture(self.parsed.image, self.scale)
+    @validate_call
+    def draw(self, prompt: str, seed: Seed) -> Reply:
+        check_drawable(self.model, prompt)
+        reading, drawn = read(self.model, prompt), sample_many(self.model, prompt, SAMPLES, seed)
+        return {"reading": reading and reading.text, "pictures": [_url(s.image) for s in drawn]}
 
-    def cuts(self) -> Image.Image:
-        """The chosen region is outlined here, where it hides nothing of a redrawn picture."""
-        picture = self.parsed.overlay(self.scale)
-        if self.region:
-            x0, y0, x1, y1 = (self.scale * edge for edge in read_region(self.region))
-            for colour, width in [("black", 3), ("white", 1)]:
-                ImageDraw.Draw(picture).rectangle((x0, y0, x1 - 1, y1 - 1), None, colour, width)
-        return picture
+    def upload(self, path: Path, name: str) -> Reply:
+        try:
+            loaded = load_image(path, self.model.config.canvas)
+        except SprigError as error:
+            raise SprigError(str(error).replace(str(path), name)) from error
+        return {"picture": _url(Image.fromarray(loaded.pixels)), "note": loaded.note}
+
+    @validate_call
+    def understand(self, picture: str) -> Reply:
+        """With no caption, as the codecs have none."""
+        parsed = parse(self.model, image := self._image(picture))
+        found, bits = objects(self.model, parsed), bits_map(self.model, image)
+        return {
+            "objects": [
+                {"name": each.name, "box": each.box, "mask": _url(_stencil(each.mask))}
+                for each in found
+            ],
+            "tree": self._outline(parsed.tree, {each.leaf: each.name for each in found}),
+            "bpd": bits.mean(),
+            "codecs": {name: codec_bpd([np.asarray(image)], name)[0] for name in CODECS},
+            "bits": _url(heat_map(image, bits, bits.max(), 1)),
+            "mostBits": bits.max(),
+        }
+
+    @validate_call
+    def change(
+        self,
+        picture: str,
+        action: Literal["replace", "add", "remove", "move", "redraw"],
+        seed: Seed,
+        words: str = "",
+        target: Rect | None = None,
+        point: Point | None = None,
+    ) -> Reply:
+        """`target` is an object's box, and `point` a place on the ground."""
+        given = self.model, parse(self.model, self._image(picture))
+        middle = target and ((target[0] + target[2]) // 2, (target[1] + target[3]) // 2)
+        if action == "add":
+            (edited,) = editing.add(*given, words, point, seed=seed)
+        elif action == "redraw" and (place := target or point):
+            (edited,) = editing.redraw(*given, place, words, seed=seed)
+        elif action == "replace" and middle:
+            (edited,) = editing.replace(*given, middle, words, seed=seed)
+        elif action == "remove" and middle:
+            (edited,) = editing.remove(*given, middle)
+        elif action == "move" and middle and point:
+            (edited,) = editing.move(*given, middle, point, seed=seed)
+        else:
+            raise SprigError("click the picture first, to say where")
+        return {"picture": _url(edited.image)}
+
+    @validate_call
+    def save(self, picture: str, form: Literal["png", "large", "jpeg"]) -> Reply:
+        image = to_picture(self._image(picture), 1 if form == "png" else ENLARGEMENT)
+        if form == "jpeg":
+            return {"file": _url(image, "JPEG", quality=100, subsampling=0)}
+        return {"file": _url(image)}
+
+    def _image(self, url: str) -> Image.Image:
+        try:
+            data = base64.b64decode(url.removeprefix(PNG_URL), validate=True)
+            with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
+                if image.size == self.model.config.canvas[::-1]:
+                    return image.convert("RGB")
+        except (binascii.Error, OSError, ValueError, Image.DecompressionBombError) as error:
+            raise SprigError("the page sent a damaged picture") from error
+        raise SprigError("the picture is of another model's size: reload the page")
+
+    def _outline(self, node: ParseNode, names: dict[Rect, str]) -> Reply:
+        """The tree in plain words. Each node says how many objects are under it."""
+        children = [self._outline(child, names) for child in node.children]
+        if node.texel is None:
+            text = "left and right" if node.axis == "V" else "top and bottom"
+            count = sum(child["objects"] for child in children)
+        else:
+            name = names.get(node.rect) or self.model.texel_name(node.texel)
+            text, count = name or f"material {node.texel}", int(node.rect in names)
+        return {"text": text, "box": node.rect, "objects": count, "children": children}
 
 
-def sample(model: SprigModel, caption: str, seed: int) -> State:
-    return State(sample_many(model, caption, seed=seed)[0], f"Sampled with seed {seed}.")
+def _stencil(mask: np.ndarray[Any, Any]) -> Image.Image:
+    """White where the mask is set, and transparent elsewhere."""
+    return Image.fromarray(np.repeat(255 * mask[..., None].astype(np.uint8), 4, 2))
 
 
-def upload(model: SprigModel, path: str, caption: str) -> State:
-    try:
-        loaded = load_image(path, model.config.canvas)
-    except SprigError as error:
-        raise SprigError(str(error).replace(path, Path(path).name)) from error
-    state = _parsed(model, Image.fromarray(loaded.pixels), caption)
-    note = f" {Path(path).name} was {loaded.note}; the results are for that." if loaded.note else ""
-    return replace(state, message=state.message + note)
-
-
-def parse(model: SprigModel, state: State | None, caption: str) -> State:
-    return _parsed(model, _needed(state).parsed.image, caption)
-
-
-def choose_leaf(state: State | None, x: int, y: int) -> State:
-    """(x, y) is a point of the enlarged picture."""
-    state = _needed(state)
-    region = region_text(region_rect(state.parsed.tree, (x // state.scale, y // state.scale)))
-    return replace(state, region=region, message=f"Chose the leaf {region}.")
-
-
-def redraw(model: SprigModel, state: State | None, region: str, caption: str, seed: int) -> State:
-    parsed, place = _needed(state).parsed, _chosen(region)
-    redrawn = editing.redraw(model, parsed, place, caption, seed=seed)[0]
-    region = region_text(region_rect(parsed.tree, place))
-    return State(redrawn, f"Redrew {region} with seed {seed}.", region=region)
-
-
-def remove(model: SprigModel, state: State | None, region: str) -> State:
-    parsed, place = _needed(state).parsed, _chosen(region)
-    return State(editing.remove(model, parsed, place)[0], f"Cleared {region_text(place)}.")
-
-
-def recaption(model: SprigModel, state: State | None, caption: str, seed: int) -> State:
-    redrawn = editing.recaption(model, _needed(state).parsed, caption, seed=seed)[0]
-    return State(redrawn, f"Kept the layout where the words allow, and redrew with seed {seed}.")
-
-
-def _chosen(region: str) -> list[int]:
-    if not region.strip():
-        raise SprigError("click a leaf of the picture, or type a region as x0,y0,x1,y1")
-    return read_region(region)
-
-
-def _parsed(model: SprigModel, image: Image.Image, caption: str) -> State:
-    given = model, image, caption
-    bits = scoring.bits_map(*given)
-    state = State(parsing.parse(*given), f'Parsed under "{caption}": {bits.mean():.4f} bpd.')
-    maps = posterior_panels(image, parsing.posterior(*given), state.scale)
-    return replace(state, maps=maps | bits_panels(image, bits, state.scale))
-
-
-def _needed(state: State | None) -> State:
-    if state is None:
-        raise SprigError("sample or upload a picture first")
-    return state
+def _url(image: Image.Image, form: str = "PNG", **options: int) -> str:
+    image.save(file := io.BytesIO(), form, **options)
+    return f"data:image/{form.lower()};base64,{base64.b64encode(file.getvalue()).decode()}"

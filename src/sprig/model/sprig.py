@@ -72,6 +72,13 @@ class SprigModel(nn.Module, ABC):
         chart = 32 * lattice.n_regions * self.n_symbols + 16 * lattice.n_cuts
         return chart + 64 * lattice.n_leaves * self.n_symbols + 128 * self.n_texels * height * width
 
+    def symbol_name(self, symbol: int) -> str:
+        return f"S{symbol}"
+
+    def texel_name(self, texel: int) -> str | None:
+        """What a texel draws, if the model has words for it."""
+        return None
+
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         """The "tables" and the "networks", which learn at different rates.
 

@@ -1,14 +1,13 @@
 """`sprig demo`."""
 
-import os
-from importlib.util import find_spec
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from sprig.cli.options import Device, Model
+from sprig.cli.startup import open_model
 from sprig.cli.terminal import say
-from sprig.errors import SprigError
 
 
 def register(app: typer.Typer) -> None:
@@ -22,17 +21,14 @@ def demo(
     ] = None,
     device: Device = "cpu",
 ) -> None:
-    """Serve a page, to this machine only, to sample, upload, parse and edit."""
-    if find_spec("gradio") is None:
-        raise SprigError(
-            'the demo needs Gradio, the "demo" extra of sprig-grammar; '
-            'in your checkout of SPRIG, run: pip install ".[demo]"'
-        )
-    os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    """Serve a page, to this machine only, to draw, understand and change pictures."""
+    loaded = open_model(model, device, [""])
 
-    from sprig.demo.page import serve
-    from sprig.model.load import load_sprig
+    from sprig.demo.actions import Actions
+    from sprig.demo.examples import example_prompts
+    from sprig.demo.server import listen
 
-    page = serve(load_sprig(model, device=device), port)
-    say(f"Open {page.local_url} in a browser. Ctrl-C stops it.")
-    page.block_thread()
+    actions = Actions(loaded, str(model or "the shipped model"), example_prompts(loaded, model))
+    with listen(actions, port) as server, suppress(KeyboardInterrupt):
+        say(f"Open {server.url} in a browser. Ctrl-C stops it.")
+        server.serve_forever()

@@ -1,0 +1,29 @@
+"""Prompts to start from."""
+
+from pathlib import Path
+
+from sprig.data.store.reader import Dataset
+from sprig.eval.origin import training_data
+from sprig.model.sprig import SprigModel
+from sprig.tasks.reading import read
+
+MOST, LONGEST, SEARCHED = 6, 80, 200
+SCENES = (
+    "a red circle to the left of a blue square",
+    "a large striped green diamond on a black background",
+    "a yellow star above a purple ring",
+    "an orange cross inside a blue frame",
+    "a scene with five shapes",
+    "a cyan ring, a red star, and a large checkered magenta square",
+)
+
+
+def example_prompts(model: SprigModel, path: Path | None) -> list[str]:
+    """Captions that a run was trained on if they are at hand, or else prompts for scenes."""
+    data = training_data(path)
+    prompts = list(SCENES if data is None or data.path is None else ())
+    for folder in data.folders()[:1] if data else ():
+        split = next(iter(Dataset(folder).splits.values()))
+        prompts = [split.example(row, 0).caption for row in range(min(len(split), SEARCHED))]
+    short = [prompt for prompt in dict.fromkeys(prompts) if 0 < len(prompt) <= LONGEST][:MOST]
+    return [prompt for prompt in short if not ((said := read(model, prompt)) and said.refusal)]
