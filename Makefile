@@ -22,7 +22,7 @@ test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
 # Installs the wheel in a new environment outside the checkout, and uses it as the README does.
-test-wheel: setup
+test-wheel:
 	bash .ci/wheel
 
 lint: setup
