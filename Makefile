@@ -4,7 +4,7 @@ BIN := .venv/bin
 # A recipe is expanded whole before it starts, so all its lines get the same folder.
 NEW_RUN = $(shell d=runs/$@; n=1; while [ -e $$d ]; do n=$$((n + 1)); d=runs/$@-$$n; done; echo $$d)
 
-.PHONY: setup smoke test test-wheel lint bench-dp bench bench-docs gpu-check gpu-wheels g1 g2 g3 kill-test soak
+.PHONY: setup smoke test test-wheel lint bench-dp bench bench-docs bench-real gpu-check gpu-wheels g1 g2 g3 kill-test soak
 
 setup: .venv/.ready
 
@@ -39,6 +39,11 @@ bench: setup
 # Refreshes the tables and the plot of docs/performance.md. Run it on an idle machine.
 bench-docs: setup
 	$(BIN)/python -m benchmarks.all --docs $(SECTIONS)
+
+# The picture model on real pictures: 15 training runs of 10 minutes. REAL="emoji --minutes 2" is less.
+bench-real: setup
+	$(BIN)/pip install -q -e ".[bench]"
+	$(BIN)/python -m benchmarks.real $(REAL)
 
 # Uses the Python on PATH and installs nothing, so it also runs on a GPU machine with no network.
 gpu-check:

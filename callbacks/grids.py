@@ -19,6 +19,7 @@ from sprig.train.inputs import Batch, held_out_batches, shows_scenes
 from sprig.train.module import SprigModule
 from sprig.validation import STRICT
 from sprig.viz.grid import image_grid
+from sprig.viz.objects import object_sheet
 from sprig.viz.overlay import parse_overlay
 
 SEEDS = 4
@@ -51,7 +52,8 @@ def layout_material_grid(
 def parse_grid(model: SprigModel, batch: Batch) -> Image.Image:
     images, emb, emb_len = (batch[key][:PARSES] for key in ("image", "emb", "emb_len"))
     pairs = zip(images, model.map_parse(images, emb, emb_len), strict=True)
-    return image_grid([parse_overlay(*pair, 2 * _scale(model)) for pair in pairs], 4)
+    scale = 2 * _scale(model)
+    return image_grid([parse_overlay(*p, scale, model.find_objects(*p)) for p in pairs], 4)
 
 
 @dataclass(config=STRICT, eq=False)
@@ -115,5 +117,7 @@ class Grids(StepCallback):
             layout_material=layout_material_grid(model, *one, prompt or ""),
             parses=parse_grid(model, batches[0]),
         )
-        if (texels := model.texel_pictures(*one)) is not None:
+        if objects := model.object_pictures():
+            run.pictures["objects"] = object_sheet(objects)
+        elif (texels := model.texel_pictures(*one)) is not None:
             run.pictures["atlas"] = image_grid(texels, max(8, round(len(texels) ** 0.5)), scale=3)

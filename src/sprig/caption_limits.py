@@ -1,6 +1,8 @@
 """What any caption must be, whoever reads it."""
 
 MAX_CAPTION = 100_000  # characters
+NO_ENCODER = "none"
+"""The `encoder` of a model or a dataset that has no captions."""
 
 
 def caption_fault(caption: object) -> str | None:

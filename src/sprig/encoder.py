@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from sprig.caption_limits import caption_fault
+from sprig.caption_limits import NO_ENCODER, caption_fault
 from sprig.errors import SprigError
 from sprig.kernels.linear import Linear
 from sprig.pretrained import load_pretrained
@@ -152,6 +152,7 @@ def get_encoder(
 
     An encoder whose vectors are not `width` wide is refused. `synthetic` takes any width.
     """
+    name = "synthetic-1" if name == NO_ENCODER else name  # its one value is never read
     name = f"synthetic-{width or 768}" if name == "synthetic" else name
     encoder = _cached_encoder(name, max_tokens, str(device))
     if width not in (None, encoder.width):

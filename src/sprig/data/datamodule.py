@@ -59,7 +59,7 @@ class SprigDataModule(LightningDataModule):
 
     def prepare_data(self) -> None:
         """Fetch the encoder and write the pool, if they are needed. Any rank may call it."""
-        if self.settings.replay or not self.settings.path:
+        if self.settings.replay or not (self.settings.path and self._embedded):
             self._encoder()
         _ = self._steps
 
@@ -157,6 +157,10 @@ class SprigDataModule(LightningDataModule):
         dataset.check_fits(self.format)
         return dataset
 
+    @property
+    def _embedded(self) -> bool:
+        return self._dataset is not None and self._dataset.embedded
+
     @cached_property
     def _train(self) -> Source:
         if self._dataset is None:
@@ -188,7 +192,7 @@ class SprigDataModule(LightningDataModule):
     @cached_property
     def _steps(self) -> Steps:
         replay = self._scenes("train") if self.settings.replay else None
-        empty_caption = self._dataset.empty_caption if self._dataset else None
+        empty_caption = self._dataset.empty_caption if self._dataset and self._embedded else None
         return Steps(self._train, replay, empty_caption, self.settings, self.seed)
 
     @cached_property

@@ -96,6 +96,13 @@ class Loaded:
     def resized(self) -> bool:
         return self.source_size != self.pixels.shape[:2]
 
+    def source_box(self, box: Sequence[int]) -> list[int]:
+        """x0, y0, x1, y1 on the canvas, in the upright picture's own pixels."""
+        sides = list(zip(self.source_size[::-1], self.pixels.shape[1::-1], strict=True))
+        scale = min(source / canvas for source, canvas in sides)
+        margins = [(source - scale * canvas) / 2 for source, canvas in sides]
+        return [round(edge * scale + margins[i % 2]) for i, edge in enumerate(box)]
+
     @property
     def note(self) -> str | None:
         """What to tell the user, if anything. Sizes are width × height."""

@@ -50,7 +50,7 @@ class Actions:
             "size": model.config.canvas[::-1],
             "examples": self._examples,
             "repertoire": reading.repertoire if reading else None,
-            "editsObjects": bool(model.object_texels),
+            "editsObjects": bool(model.object_texels or model.object_pictures()),
             "ramp": _url(Image.fromarray(ramp(np.linspace(0, 1, 128)[None]))),
         }
 

@@ -7,6 +7,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 
 from sprig.data.example import Example, captions_of
 from sprig.data.settings import held_out_count
@@ -130,7 +131,11 @@ class DatasetSuite:
         }
         worst.append(lost_contests("captions beaten by another image's", measured.contests))
         parses = [
-            figure([overlay(e.image, tree)], e.caption, f"{len(tree.leaves())} leaves")
+            figure(
+                [overlay(e.image, tree, model.find_objects(torch.tensor(e.image), tree))],
+                e.caption,
+                f"{len(tree.leaves())} leaves",
+            )
             for e, tree in _spread(measured.parsed, PICTURED)
         ]
         return Findings(

@@ -13,6 +13,8 @@ from PIL import Image
 from sprig.eval.batches import Captioned, Images, sample_rows
 from sprig.eval.score import Floats
 from sprig.grammar.tree import ParseNode
+from sprig.model.objects import Found
+from sprig.viz.objects import object_sheet
 from sprig.viz.overlay import parse_overlay
 from sprig.viz.picture import Pixels, to_picture
 
@@ -42,8 +44,15 @@ def figure(pictures: Sequence[Pixels], caption: str, note: str = "") -> Figure:
     return Figure([to_picture(picture) for picture in pictures], caption, note)
 
 
-def overlay(image: Images, tree: ParseNode) -> Image.Image:
-    return parse_overlay(image, tree, max(1, round(OVERLAY_WIDTH / image.shape[1])))
+def overlay(image: Images, tree: ParseNode, objects: Sequence[Found] = ()) -> Image.Image:
+    return parse_overlay(image, tree, max(1, round(OVERLAY_WIDTH / image.shape[1])), objects)
+
+
+def object_galleries(model: "SprigModel") -> list[Gallery]:
+    if not (objects := model.object_pictures()):
+        return []
+    sheet = Figure([object_sheet(objects)], f"{len(objects)} kinds, found without labels")
+    return [Gallery("each kind, under its number in `sprig parse`", [sheet])]
 
 
 def least_likely(title: str, cases: Sequence[Captioned], bpd: Floats) -> Gallery:

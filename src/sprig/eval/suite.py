@@ -12,7 +12,7 @@ from sprig.eval.dataset import DatasetSuite
 from sprig.eval.origin import TrainingData
 from sprig.eval.progress import announce
 from sprig.eval.protocol import FULL, Suite, quick_sizes
-from sprig.eval.report import prompt_galleries, render_report
+from sprig.eval.report import object_galleries, prompt_galleries, render_report
 from sprig.files import atomic_file, errors_named, hidden_path, sync
 
 if TYPE_CHECKING:
@@ -70,6 +70,8 @@ def evaluate(
         "Parses": [shown for found in findings for shown in found.parses],
         "Worst cases": [shown for found in findings for shown in found.worst if shown.figures],
     }
+    if objects := object_galleries(model):
+        sections = {"Discovered objects": objects} | sections
     # JSON has no NaN or infinity, which a broken model's scores can be.
     metrics = json.loads(json.dumps(metrics), parse_constant=lambda _: None)
     html = render_report(metrics, sections)

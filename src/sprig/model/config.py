@@ -7,7 +7,11 @@ from typing import Any, ClassVar, Self
 from sprig.errors import SprigError
 from sprig.lattice import check_geometry
 
-BUILT_IN = {"v0.1": "sprig.model.v01.model.V01Model", "bind": "sprig.model.bind.model.BindModel"}
+BUILT_IN = {
+    "v0.1": "sprig.model.v01.model.V01Model",
+    "bind": "sprig.model.bind.model.BindModel",
+    "pictures": "sprig.model.pictures.model.PicturesModel",
+}
 DEFAULT_KIND = "v0.1"
 
 

@@ -20,6 +20,7 @@ from sprig.lattice import Lattice, get_lattice
 from sprig.model.config import ModelConfig, kind_of
 from sprig.model.inputs import checked_captions, checked_count, checked_images, checked_mask
 from sprig.model.memory import chunks, require_memory
+from sprig.model.objects import Found, box_around, inked
 from sprig.model.reading import Reading
 from sprig.model.seam import Evidence, PartialImage, Texels
 
@@ -51,6 +52,7 @@ class SprigModel(nn.Module, ABC):
     exact_masking = False  # whether hidden pixels are summed out exactly
     weighs_pixels = False  # whether a training batch may have a `pixel_weight`
     prepare_images = 0
+    learning_rates = 3e-3, 1e-3  # for its tables and its networks, where `optim.*` says null
     # Constants that earlier files of this model hold. Loading drops them; tree files count them.
     retired_buffers: ClassVar[Mapping[str, float]] = {}
 
@@ -92,6 +94,28 @@ class SprigModel(nn.Module, ABC):
     def texel_pictures(self, emb: Tensor, emb_len: Tensor) -> Tensor | None:
         """Every texel under the first caption, uint8 [T, leaf, leaf, 3], if they can be shown."""
         return None
+
+    def find_objects(self, image: Tensor, tree: ParseNode) -> list[Found]:
+        """The objects in a derivation of uint8 [H, W, 3]. By default, those of `object_texels`."""
+        found, pixels = [], image.cpu().numpy()
+        for leaf in tree.leaves():
+            if leaf.texel is not None and leaf.texel in self.object_texels:
+                x0, y0, x1, y1 = leaf.rect
+                if box := box_around(inked(pixels[y0:y1, x0:x1]), leaf.rect):
+                    found.append(Found(leaf, box, self.object_texels.index(leaf.texel)))
+        return found
+
+    def object_mask(self, image: Tensor, found: Found) -> Tensor:
+        """Which pixels of its box are the object's: bool [h, w] on the CPU."""
+        (x0, y0, x1, y1), (x, y, *_) = found.ink, found.leaf.rect
+        return (image[y0:y1, x0:x1] != image[y, x]).any(2).cpu()
+
+    def object_pictures(self) -> dict[int, Tensor]:
+        """The kinds of object that it has discovered, each as uint8 RGBA [h, w, 4].
+
+        With any, `Texels.paint` must draw bare ground on the pixels for which it is given no leaf.
+        """
+        return {}
 
     def prepare(self, image: Tensor) -> None:
         """Fit whatever is not learned by gradient, from `prepare_images` training images."""

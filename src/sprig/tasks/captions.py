@@ -16,7 +16,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from sprig.caption_limits import caption_fault
+from sprig.caption_limits import NO_ENCODER, caption_fault
 from sprig.encoder import get_encoder
 from sprig.errors import CaptionChanged, SprigError
 from sprig.files import cached
@@ -35,6 +35,11 @@ _supplied: WeakKeyDictionary[SprigModel, dict[str, Entry]] = WeakKeyDictionary()
 def encode(model: SprigModel, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
     """What `model.encode` gives."""
     check_captions(captions)
+    if model.config.encoder == NO_ENCODER:
+        for caption in filter(str.strip, captions):
+            loss = "is not read, as this model was trained without captions"
+            warnings.warn(CaptionChanged(caption, loss), stacklevel=3)
+        return model.encode([""] * len(captions))
     known = ChainMap(_recalled.get(model, {}), _supplied.get(model, {}))
     entries = {caption: known[caption] for caption in captions if caption in known}
     if new := sorted(set(captions) - entries.keys()):
@@ -56,6 +61,8 @@ def recall(model: SprigModel, captions: Sequence[str]) -> None:
     """
     check_captions(captions)
     config = model.config
+    if config.encoder == NO_ENCODER:
+        return
     if Path(config.encoder).exists() or len(captions) > SLOTS:  # a folder's weights may change
         return
     about = [VERSION, config.encoder, config.emb_dim, config.max_tokens, model.device.type]

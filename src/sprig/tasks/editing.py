@@ -11,9 +11,11 @@ import torch
 from torch import Tensor
 
 from sprig.errors import InputChanged, SprigError
+from sprig.model.objects import Found
 from sprig.model.sprig import SprigModel
+from sprig.tasks.edits.cutouts import Cutouts
 from sprig.tasks.edits.editor import Editor
-from sprig.tasks.edits.objects import Found, changed_box, check_understood, find_objects, objects_in
+from sprig.tasks.edits.objects import changed_box, check_understood, find_objects, objects_in
 from sprig.tasks.edits.rederiving import check_tree, rederive
 from sprig.tasks.edits.redrawing import add_objects, fill, redraw_canvas, redraw_region
 from sprig.tasks.edits.regions import holds, region_rect, region_text
@@ -53,6 +55,8 @@ def redraw(
     )
     if caption and caption.strip():
         check_drawable(model, caption)
+    if text.strip() and (cutouts := _cutouts(model, original, seed)):
+        return [cutouts.redraw(region, text) for _ in range(n)]
     if not model.object_texels:
         versions = rederive(model, original, rect, text, n, seed, keep_layout)
         if changed_box(original, versions) is None:
@@ -80,6 +84,8 @@ def replace(
 ) -> list[ParsedImage]:
     """Put the object that `words` name in the place of each one of the target."""
     check_draws(n)
+    if cutouts := _cutouts(model, original, seed):
+        return [cutouts.replace(target, words) for _ in range(n)]
     editor = Editor(model, as_parsed(model, original), seed)
     old = _targets(editor, target)
     wanted = [_one_named(editor, words)] * len(old)
@@ -99,6 +105,8 @@ def add(
 ) -> list[ParsedImage]:
     """Draw the objects that `words` name on empty ground: in a region, or wherever is room."""
     check_draws(n)
+    if cutouts := _cutouts(model, original, seed):
+        return [cutouts.add(words, region) for _ in range(n)]
     editor = Editor(model, as_parsed(model, original), seed)
     region_rect(editor.start.tree, region)
     named = _naming(editor, words)
@@ -109,6 +117,8 @@ def add(
 @torch.no_grad()
 def remove(model: SprigModel, original: Original, target: Target) -> list[ParsedImage]:
     """Leave bare ground in the place of each object of the target. There is just one version."""
+    if cutouts := _cutouts(model, original, 0):
+        return [cutouts.remove(target)]
     editor = Editor(model, as_parsed(model, original), 0)
     return [editor.finish(fill(editor, None, _targets(editor, target), []))]
 
@@ -124,11 +134,17 @@ def move(
 ) -> list[ParsedImage]:
     """Take one object to empty ground in a region, by whole steps of the grid."""
     check_draws(n)
+    if cutouts := _cutouts(model, original, seed):
+        return [cutouts.move(target, region) for _ in range(n)]
     editor = Editor(model, as_parsed(model, original), seed)
     region_rect(editor.start.tree, region)
     found = _only(_targets(editor, target), target)
     bare, brush = editor.erase(editor.start, [found]), editor.copier(editor.start, found)
     return [editor.finish(editor.put(bare, brush, region)) for _ in range(n)]
+
+
+def _cutouts(model: SprigModel, original: Original, seed: int) -> Cutouts | None:
+    return Cutouts(model, as_parsed(model, original), seed) if model.object_pictures() else None
 
 
 def _naming(editor: Editor, text: str) -> Words:

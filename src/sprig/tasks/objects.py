@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from sprig.grammar.tree import Rect
 from sprig.model.sprig import SprigModel
-from sprig.tasks.edits.objects import find_objects, inked
-from sprig.tasks.edits.regions import window
-from sprig.tasks.inputs import Source
+from sprig.tasks.edits.objects import find_objects
+from sprig.tasks.inputs import Source, pixels
 from sprig.tasks.parsed_image import ParsedImage
 from sprig.tasks.parsing import as_parsed
 
@@ -36,10 +35,9 @@ def objects(model: SprigModel, picture: ParsedImage | Source) -> list[Object]:
     """The objects of a result or of any picture, from the top down, in the canvas's pixels."""
     parsed = as_parsed(model, picture)
     named = []
-    for leaf, box in find_objects(model, parsed):
+    for found in find_objects(model, parsed):
+        (leaf, box, kind), mask = found, model.object_mask(pixels(model, parsed.image)[0], found)
         assert leaf.texel is not None
-        kind, mask = leaf.texel - model.object_texels.start, np.zeros(model.config.canvas, bool)
-        mask[window(leaf.rect)] = inked(np.asarray(parsed.image)[window(leaf.rect)])
         name = model.texel_name(leaf.texel) or f"object of kind {kind}"
-        named.append(Object(name, kind, box, leaf.rect, mask[window(box)]))
+        named.append(Object(name, kind, box, leaf.rect, mask.numpy()))
     return sorted(named, key=lambda each: each.box[1::-1])

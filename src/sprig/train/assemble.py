@@ -21,6 +21,8 @@ from pydantic import TypeAdapter, ValidationError
 from sprig.callbacks.validation import Validation
 from sprig.data.datamodule import SprigDataModule
 from sprig.data.settings import DataSettings
+from sprig.data.store.manifest import Format
+from sprig.data.store.reader import Dataset
 from sprig.errors import SprigError
 from sprig.model.build import build_model, model_outline
 from sprig.model.load import load_sprig
@@ -42,12 +44,13 @@ SET_ELSEWHERE = {"callbacks": "callbacks.NAME", "logger": "logger", "default_roo
 def starting_model(settings: RunSettings, resume: Resume | None = None) -> SprigModel:
     """On a resume only the shape matters here: Lightning restores the weights."""
     torch.manual_seed(settings.seed)
+    wanted = _fitted_to_data(settings)
     if resume is not None and resume.path is not None:
-        model = build_model(settings.model or resume.settings["model"])
+        model = build_model(wanted or resume.settings["model"])
     elif settings.init_from is not None:
-        model = _source_model(settings.init_from, settings.model)
-    elif settings.model is not None:
-        model = build_model(settings.model)
+        model = _source_model(settings.init_from, wanted)
+    elif wanted is not None:
+        model = build_model(wanted)
     else:
         raise SprigError("this experiment starts from trained weights: give init_from=PATH")
     model.objective = _objective(model.objective, settings.objective)
@@ -142,6 +145,17 @@ def build_trainer(
         return Trainer(**arguments | given | dict(hardware) | ours | {"plugins": plugins})
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise SprigError(f"trainer: {_one_line(error)}") from error
+
+
+def _fitted_to_data(settings: RunSettings) -> dict[str, Any] | None:
+    """The model's settings, with the dataset's canvas or encoder wherever they say null."""
+    model, path = settings.model or {}, settings.data.get("path")
+    if not (open_keys := [key for key in Format.model_fields if model.get(key, 0) is None]):
+        return settings.model
+    if path is None or "_target_" in settings.data:
+        names = ", ".join(f"model.{key}" for key in open_keys)
+        raise SprigError(f"give data.path=DATASET, or else set {names}")
+    return model | Dataset(path).format.model_dump(include=set(open_keys))
 
 
 def _source_model(path: Path, wanted: Mapping[str, Any] | None) -> SprigModel:

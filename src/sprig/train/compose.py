@@ -32,6 +32,10 @@ GROUPS = ("model", "data", "trainer", "logger", "callbacks")
 ITEM = re.compile(
     r"""\s*(?:'(?:\\.|[^'])*'|"(?:\\.|[^"])*")|(?<=[{,])\s*\w+:(?!/)|((?:\$\{[^}]*\}|[^][{},])+)"""
 )
+# ${if_set:KEY's value,A,B} is A, or B if that is null.
+OmegaConf.register_new_resolver(
+    "if_set", lambda value, a, b: b if value is None else a, replace=True
+)
 
 
 def experiment_names() -> list[str]:

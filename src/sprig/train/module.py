@@ -69,6 +69,7 @@ class SprigModule(LightningModule):
         # Set on every rank, this ends the run once the step is logged, without a checkpoint.
         self.failure: str | None = None
         self.loader_wait = self._idle_since = 0.0
+        self.time_share = 0.0  # how far the run is, if `callbacks.clock` says so
         self._passes: list[dict[str, Tensor]] = []
 
     @property
@@ -120,7 +121,7 @@ class SprigModule(LightningModule):
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         optimizer = GuardedAdamW(self.model.parameter_groups())
         for group in optimizer.param_groups:
-            group.update(self.optim.of_group(group["name"]))
+            group.update(self.optim.of_group(group["name"], self.model.learning_rates))
         scheduler = LambdaLR(optimizer, self._rate_share)
         return {
             "optimizer": optimizer,
@@ -248,13 +249,14 @@ class SprigModule(LightningModule):
         self.recent, step = checkpoint["recent"], checkpoint["global_step"]
         for state in checkpoint.get("optimizer_states", []):
             for group in state["param_groups"]:
-                group.update(self.optim.of_group(group["name"]))
+                group.update(self.optim.of_group(group["name"], self.model.learning_rates))
                 group.update(initial_lr=group["lr"], lr=group["lr"] * self._rate_share(step))
         checkpoint["lr_schedulers"] = [{"last_epoch": step, "lr_lambdas": []}]
 
     def _rate_share(self, step: int) -> float:
         optim = self.optim
-        return learning_rate_share(step, optim.warmup_steps, optim.decay_steps, optim.final_share)
+        schedule = optim.warmup_steps, optim.decay_steps, optim.final_share
+        return learning_rate_share(step, *schedule, self.time_share)
 
     def _mean_over_ranks(self, tensor: Tensor) -> Tensor:
         return self.trainer.strategy.reduce(tensor.detach().clone(), reduce_op="mean")

@@ -9,14 +9,22 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 
 def learning_rate_share(
-    step: int, warmup_steps: int, decay_steps: int | None, final_share: float
+    step: int,
+    warmup_steps: int,
+    decay_steps: int | None,
+    final_share: float,
+    time_share: float = 0.0,
 ) -> float:
-    """The share of the peak rate at 0-based `step`: a linear warm-up, then half a cosine."""
+    """The share of the peak rate at 0-based `step`: a linear warm-up, then half a cosine.
+
+    The cosine is at least `time_share` of the way through.
+    """
     if step < warmup_steps:
         return (step + 1) / warmup_steps
-    if decay_steps is None:
+    if decay_steps is None and not time_share:
         return 1.0
-    progress = min(1.0, (step - warmup_steps) / max(1, decay_steps - warmup_steps))
+    progress = (step - warmup_steps) / max(1, decay_steps - warmup_steps) if decay_steps else 0.0
+    progress = min(1.0, max(progress, time_share))
     return final_share + (1 - final_share) * (1 + math.cos(math.pi * progress)) / 2
 
 

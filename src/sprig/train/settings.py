@@ -28,8 +28,8 @@ class Section(BaseModel):
 class OptimSettings(Section):
     """The defaults are `SprigModule`'s, and suit a small model. A run's are in `conf/`."""
 
-    lr_tables: NonNegativeFloat = 3e-3
-    lr_networks: NonNegativeFloat = 1e-3
+    lr_tables: NonNegativeFloat | None = 3e-3  # None: the model's own, like the next
+    lr_networks: NonNegativeFloat | None = 1e-3
     lr_scale: PositiveFloat = 1.0
     betas: tuple[Beta, Beta] = (0.9, 0.95)
     weight_decay: NonNegativeFloat = 0.0
@@ -39,9 +39,10 @@ class OptimSettings(Section):
     final_share: Share = 0.1
     max_skipped_in_a_row: PositiveInt = 5
 
-    def of_group(self, name: str) -> dict[str, Any]:
+    def of_group(self, name: str, own: tuple[float, float]) -> dict[str, Any]:
         """AdamW's settings for a group of parameters, at the peak rate."""
-        rate = self.lr_scale * (self.lr_tables if name == "tables" else self.lr_networks)
+        given, rate = (self.lr_tables, own[0]) if name == "tables" else (self.lr_networks, own[1])
+        rate = self.lr_scale * (rate if given is None else given)
         return {"lr": rate, "betas": self.betas, "weight_decay": self.weight_decay}
 
 

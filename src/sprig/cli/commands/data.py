@@ -39,6 +39,7 @@ def register(app: typer.Typer) -> None:
     data.command()(scenes)
     data.command("import")(import_)
     data.command()(clevr)
+    data.command()(emoji)
     data.command()(show)
     app.add_typer(data, name="data")
 
@@ -86,14 +87,19 @@ def import_(
         str | None, typer.Option(show_default="text, caption, captions or prompt")
     ] = None,
     model: Model = None,
-    encoder: SmallEncoder = None,
+    encoder: Annotated[
+        str | None, typer.Option(help=ENCODER_HELP, show_default=f"{T5_SMALL}, if it has captions")
+    ] = None,
     canvas: Canvas = None,
     workers: Workers = None,
 ) -> None:
     """Turn a folder of pictures into a dataset."""
+    from sprig.caption_limits import NO_ENCODER
     from sprig.data.importing.folder import import_folder
 
-    data_format = _format(model, encoder, canvas, T5_SMALL)
+    def data_format(has_captions: bool) -> Format:
+        return _format(model, encoder, canvas, T5_SMALL if has_captions else NO_ENCODER)
+
     options = {"val_share": val_share, "caption_column": caption_column, **_hardware(workers)}
     _report(out, import_folder(folder, out, data_format, **options))
 
@@ -112,6 +118,23 @@ def clevr(
 
     data_format = _format(model, encoder, canvas, T5_SMALL)
     _report(out, import_clevr(folder, out, data_format, limit=limit, **_hardware(workers)))
+
+
+def emoji(
+    out: Annotated[Path, typer.Option(help="A new folder.")],
+    n: Annotated[int, typer.Option(min=1, max=100_000, help="Pictures to train on.")] = 4000,
+    captions: Annotated[bool, typer.Option("--captions", help="Write a .txt for each.")] = False,
+    jpeg: Annotated[
+        int | None, typer.Option(min=1, max=100, help="Write JPEG of this quality, not PNG.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Write a folder of emoji on photographs, for `sprig data import`. Nothing is downloaded."""
+    from sprig.data.emoji import write_collages
+
+    sizes = {"train": n, "val": min(400, -(-n // 10))}
+    write_collages(out, sizes, captions, jpeg, seed)
+    say(f"Wrote {out}: {', '.join(f'{size:,} {name}' for name, size in sizes.items())}")
 
 
 def show(

@@ -14,6 +14,7 @@ from sprig.errors import SprigError
 if TYPE_CHECKING:
     from sprig.cli.pictures import Picture
     from sprig.cli.sheets import Sheets
+    from sprig.model.objects import Found
     from sprig.tasks.parsed_image import ParsedImage
     from sprig.tasks.parsing import Posterior
 
@@ -55,6 +56,7 @@ def parse(
 
     from sprig.cli.sheets import Sheets
     from sprig.tasks import parsing
+    from sprig.tasks.edits.objects import find_objects
     from sprig.tasks.inputs import check_draws
 
     check_draws(draws or 1)
@@ -66,14 +68,20 @@ def parse(
                 best = parsing.parse(*given)
                 drawn = parsing.draw_parses(*given, draws, seed) if draws else []
                 posterior = parsing.posterior(*given) if maps else None
-                record = picture.record | _record(best, drawn, posterior)
+                found = find_objects(loaded, best)
+                objects = [
+                    {"box": picture.loaded.source_box(each.ink), "kind": each.kind}
+                    for each in found
+                ]
+                record = picture.record | {"objects": objects} | _record(best, drawn, posterior)
                 if sheets:
-                    record |= _write(sheets, picture, best, drawn, posterior)
+                    record |= _write(sheets, picture, best, found, drawn, posterior)
                 title = (
                     f"{picture.path}  {json.dumps(best.caption, ensure_ascii=False)}  "
                     f"{len(best.tree.leaves())} leaves  log p(tree, image) = {best.tree.score:.1f}"
                 )
-                outputs.report(record, title, *str(best.tree).splitlines())
+                listed = [f"object of kind {o['kind']} at {o['box']}" for o in objects]
+                outputs.report(record, title, *str(best.tree).splitlines(), *listed)
         outputs.finish(pictures.failures)
 
 
@@ -99,6 +107,7 @@ def _write(
     sheets: Sheets,
     picture: Picture,
     best: ParsedImage,
+    found: list[Found],
     drawn: list[ParsedImage],
     posterior: Posterior | None,
 ) -> dict[str, Any]:
@@ -112,7 +121,7 @@ def _write(
         written["tree_file"] = sheets.write_tree("", best)
     if outputs.suffix == ".json":
         return written
-    panels = {"best parse": best.overlay(sheets.scale)}
+    panels = {"best parse": best.overlay(sheets.scale, found)}
     panels |= posterior_panels(best.image, posterior, sheets.scale) if posterior else {}
     for index, each in enumerate(drawn):
         panels[f"draw {index}"] = each.overlay(sheets.scale)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -38,15 +39,20 @@ class _Item:
 def import_folder(
     folder: Path,
     root: Path,
-    data_format: Format,
+    data_format: Format | Callable[[bool], Format],
     *,
     val_share: float | None = None,
     caption_column: str | None = None,
     workers: int = 0,
     device: str = "cpu",
 ) -> Written:
-    """Write every picture that can be read; the others are in `problems`."""
+    """Write every picture that can be read; the others are in `problems`.
+
+    `data_format` may depend on whether any picture has a caption.
+    """
     found = read_captions(folder, caption_column)
+    if callable(data_format):
+        data_format = data_format(any(map(any, found.captions.values())))
     items = []
     for file, captions in found.captions.items():
         name, digest = file.relative_to(folder).as_posix(), _digest(file)

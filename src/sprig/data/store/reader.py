@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, FiniteFloat, StrictInt
 
+from sprig.caption_limits import NO_ENCODER
 from sprig.data.example import NO_TIER, Example, captions_of
 from sprig.data.store import checksums
 from sprig.data.store import manifest as names
@@ -43,6 +44,8 @@ class _Record(BaseModel, strict=True):
 
 class Dataset:
     """`splits` by name, their `format`, and the empty caption's embedding, f16 [length,D]."""
+
+    embedded = True
 
     def __init__(self, root: str | Path) -> None:
         self.root = root = Path(root).expanduser()
@@ -84,8 +87,15 @@ class Dataset:
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
     def check_fits(self, model: Format) -> None:
-        """Refuse a model that needs other images or embeddings."""
+        """Refuse a model that needs other images or embeddings.
+
+        If just one of the two has no encoder, examples come without embeddings from now on.
+        """
         ours, theirs = self.format.model_dump(), model.model_dump()
+        if (self.format.encoder == NO_ENCODER) != (model.encoder == NO_ENCODER):
+            ours, self.embedded = theirs | {"canvas": self.format.canvas}, False
+            for split in self.splits.values():
+                split.embedded = False
         if (
             len({name.removeprefix("google-t5/") for name in (self.format.encoder, model.encoder)})
             == 1
@@ -106,6 +116,8 @@ class Split:
 
     Given the manifest's `digest`, every row is compared with its checksum when it is read.
     """
+
+    embedded = True
 
     def __init__(
         self, folder: Path, data_format: Format, size: int, digest: str | None = None
@@ -168,6 +180,8 @@ class Split:
                 f"{self.folder / names.RECORDS}: record {position} has {len(captions)} captions, "
                 f"and the first has {self.variants}"
             )
+        if not self.embedded:
+            return Example(self.image(position), record, captions[variant])
         column, width = _EMBEDDING + variant, self.format.emb_dim
         start, end = self._tokens[variant][position : position + 2].tolist()
         data = self._row(column, position, 2 * width * start, 2 * width * (end - start))

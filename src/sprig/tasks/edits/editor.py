@@ -16,9 +16,10 @@ from sprig.grammar.base import Nodes
 from sprig.grammar.choices import MATERIAL, choose, stream
 from sprig.grammar.derive import leaves_of
 from sprig.grammar.tree import Rect
+from sprig.model.objects import Found, Pixels, box_around, inked
 from sprig.model.seam import PartialImage
 from sprig.model.sprig import SprigModel
-from sprig.tasks.edits.objects import Found, Pixels, box_around, find_objects, inked
+from sprig.tasks.edits.objects import find_objects
 from sprig.tasks.edits.rederiving import check_tree, copy_tree
 from sprig.tasks.edits.regions import centre, overlaps, picks, region_text, window
 from sprig.tasks.edits.words import Words

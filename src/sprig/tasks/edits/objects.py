@@ -1,31 +1,20 @@
 """The objects of a picture: the leaves of its tree that have one of the model's object texels."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
 
 from sprig.errors import SprigError
-from sprig.grammar.tree import ParseNode, Rect
+from sprig.grammar.tree import Rect
+from sprig.model.objects import Found, box_around, inked
 from sprig.model.sprig import SprigModel
 from sprig.tasks.edits.regions import overlaps, picks, region_rect, region_text, window
 from sprig.tasks.parsed_image import ParsedImage
 
-Pixels = NDArray[np.uint8]
-"""[height, width, 3]"""
-
-
-class Found(NamedTuple):
-    leaf: ParseNode
-    ink: Rect  # the box around the pixels that are not its ground
-
 
 def find_objects(model: SprigModel, parsed: ParsedImage) -> list[Found]:
-    image = np.asarray(parsed.image)
-    leaves = (leaf for leaf in parsed.tree.leaves() if leaf.texel in model.object_texels)
-    boxes = ((leaf, box_around(inked(image[window(leaf.rect)]), leaf.rect)) for leaf in leaves)
-    return [Found(leaf, ink) for leaf, ink in boxes if ink]
+    return model.find_objects(torch.tensor(np.asarray(parsed.image)), parsed.tree)
 
 
 def objects_in(model: SprigModel, parsed: ParsedImage, region: Sequence[int]) -> list[Found]:
@@ -50,20 +39,6 @@ def check_understood(model: SprigModel, parsed: ParsedImage, rect: Rect) -> None
                 "as in a photograph, a JPEG or a resized picture, so it cannot edit there; "
                 "inpaint paints over any pixels"
             )
-
-
-def inked(patch: Pixels) -> NDArray[np.bool_]:
-    """The pixels of a leaf that differ from its ground, which is its top-left one."""
-    return np.any(patch != patch[0, 0], axis=2)
-
-
-def box_around(mask: NDArray[np.bool_], origin: Sequence[int] = (0, 0)) -> Rect | None:
-    """The box around what is set in a mask whose top-left pixel is at `origin`."""
-    y, x = mask.nonzero()
-    if not len(x):
-        return None
-    x, y = x + origin[0], y + origin[1]
-    return int(x.min()), int(y.min()), int(x.max()) + 1, int(y.max()) + 1
 
 
 def changed_box(before: ParsedImage, versions: Sequence[ParsedImage]) -> Rect | None:

@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from sprig.errors import CaptionChanged, SprigError
+from sprig.model.objects import Found
 from sprig.tasks.edits.editor import Editor, NoRoom
-from sprig.tasks.edits.objects import Found, check_understood, find_objects, objects_in
+from sprig.tasks.edits.objects import check_understood, find_objects, objects_in
 from sprig.tasks.edits.rederiving import rederive
 from sprig.tasks.edits.regions import region_text
 from sprig.tasks.edits.words import Words

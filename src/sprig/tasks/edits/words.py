@@ -11,9 +11,10 @@ from torch import Tensor
 
 from sprig.grammar.choices import STRUCTURE, stream
 from sprig.grammar.derive import derive, leaves_of
+from sprig.model.objects import Found
 from sprig.model.sprig import SprigModel
 from sprig.tasks.captions import encode
-from sprig.tasks.edits.objects import Found, find_objects
+from sprig.tasks.edits.objects import find_objects
 from sprig.tasks.inputs import pixels
 from sprig.tasks.parsed_image import ParsedImage
 

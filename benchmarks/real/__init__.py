@@ -1,0 +1,1 @@
+"""The picture model on real pictures: `make bench-real`."""

@@ -1,0 +1,29 @@
+"""The gain of each stamp at each position of each picture.
+
+A stamp is a list of subpixels. With its top-left corner at p = y·W + x, its subpixel j reads a
+residual r and a boost from the picture's planes, at `reads[j] + p`:
+
+    ratio_j = floor_j + peak_j · boost / (1 + (slope_j · r − offset_j)²)²
+    gain[g, p] = Σ over j:  log max(ratio_j, least_j)
+
+A negative boost adds nothing. Each term must be within 2^±60. There is no gradient.
+"""
+
+from torch import Tensor
+
+from sprig.kernels.dispatch import backend_for, implementation
+from sprig.kernels.sprites.problem import SLACK, Stamps, log_ratios
+
+__all__ = ["SLACK", "Stamps", "log_ratios", "stamp_gains"]
+
+
+def stamp_gains(
+    planes: Tensor, stamps: Stamps, canvas: tuple[int, int], patience: int = 0
+) -> Tensor:
+    """[B, G, H, W], from `planes` [B, n·H·W + SLACK]; -inf where a stamp does not fit.
+
+    With `patience`, a position may be given up, as -inf, if its gain is negative after any
+    multiple of that many terms. A GPU runs the plain version.
+    """
+    backend = "cpu" if backend_for(planes.device) == "cpu" else "reference"
+    return implementation(__name__, backend).gains(planes, stamps, canvas, patience)

@@ -1,0 +1,146 @@
+"""Finding the things that repeat in unlabelled pictures.
+
+A patch that the ground explains badly is a *seed*. Its likes in other pictures give an outline, the
+outline finds more of them, and a sprite is fitted to those. It is kept if it is not one that we
+have, and if it saves more nats than it takes to describe.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sprig.model.pictures.fitting import (
+    NATS_PER_SUBPIXEL,
+    Outline,
+    Places,
+    are_twins,
+    find_outline,
+    fit_sprite,
+)
+from sprig.model.pictures.matching import PRICE, Match, find, places_of, scan, winners
+from sprig.model.pictures.residuals import BOOST, ONES, Planes
+from sprig.model.pictures.sprites import Sprite
+
+SEED = 9  # px
+SEED_PICTURES = 640  # in which a seed's first likes are sought
+FEW, MANY = 8, 128  # the fewest places that make a sprite, and the most that are fitted
+FAILURES = 150  # seeds in a row, after which the search ends
+
+
+class Search:
+    """A search for up to `room` sprites of up to `side` px, in the `planes` of some pictures."""
+
+    def __init__(self, planes: Planes, side: int, room: int) -> None:
+        self.planes, self.canvas, self.side, self.room = planes, planes.size, side, room
+        self.maps = planes.maps
+        self.untried = self.maps[:, BOOST:ONES].prod(1).log()  # nats, where no seed has been
+        self._forget()
+
+    def run(
+        self, known: Mapping[int, Sprite], generator: torch.Generator, has_time: Callable[[], bool]
+    ) -> dict[int, Sprite]:
+        """The `known` sprites, fitted again, and new ones. One that is not seen stays as it is."""
+        unseen = {}
+        for kind, sprite in known.items():
+            if len(found := find(self.planes, sprite, kind)) < FEW:
+                unseen[kind] = sprite
+            else:
+                self._keep(kind, sprite, found)
+        self._refit()
+        failures = 0
+        while failures < FAILURES and len(self.sprites) < self.room and has_time():
+            picture = int(torch.randint(len(self.maps), (), generator=generator))
+            free = set(range(self.room)) - self.sprites.keys()
+            kind = min(free - unseen.keys() or free)
+            outline = self._grow(self._seed(picture))
+            failures = 0 if outline and self._admit(kind, outline) else failures + 1
+        self._refit()
+        return unseen | self.sprites
+
+    def _forget(self) -> None:
+        self.sprites: dict[int, Sprite] = {}
+        self.matches: dict[int, list[Match]] = defaultdict(list)  # by picture
+        self.claimed = torch.zeros_like(self.untried, dtype=torch.bool)
+
+    def _seed(self, picture: int) -> Places:
+        side = min(SEED, self.side)
+        cost = self.untried[picture] * ~self.claimed[picture]
+        sums = F.avg_pool2d(cost[None], side, 1)[0]
+        y, x = divmod(int(sums.argmax()), sums.shape[1])
+        self.untried[picture, y : y + side, x : x + side] = 0
+        return Places(torch.tensor([picture]), torch.tensor([y]), torch.tensor([x]), (side, side))
+
+    def _grow(self, seed: Places) -> Outline | None:
+        """The seed's own colours lead at first, or a rare thing would drift to a common cousin."""
+        first = max(0, min(int(seed.picture), len(self.maps) - SEED_PICTURES))
+        body = torch.ones(1, *seed.size)
+        for rows in (slice(first, first + SEED_PICTURES), slice(0, None)):
+            likes = self._likes(seed.cut(self.maps[:, :3])[..., 0], body, rows).take(slice(FEW))
+            outline = find_outline(self.maps, likes, self.side) if len(likes.y) == FEW else None
+            if outline is None or self._is_claimed(outline):
+                return None
+            shift = int(outline.places.y[0] - likes.y[0]), int(outline.places.x[0] - likes.x[0])
+            seed, body = seed.moved(*shift, outline.places.size), outline.body
+        assert outline is not None
+        likes = self._likes(outline.colour, body, slice(0, None)).take(slice(MANY))
+        return find_outline(self.maps, likes, self.side) if len(likes.y) >= FEW else None
+
+    def _likes(self, colour: Tensor, body: Tensor, rows: slice) -> Places:
+        """Each picture's best match for these colours, best first, if it is among the best."""
+        zero = torch.zeros_like(colour)
+        # A subpixel scores log 2 if it is the same, 0 at 20 levels off, and never below log 1/4.
+        pattern = Sprite(zero + 0.75 * body, zero, colour, zero + 1 / 27, zero + 7 / 3, *[zero] * 3)
+        scores, at = scan(self.planes.take(rows), pattern, boosted=False).flatten(1).max(1)
+        scores, order = (scores / (3 * body.sum())).sort(descending=True, stable=True)
+        bar = scores[:FEW].median() - 0.05
+        order = order[(scores > 0) & ((scores > bar) | (torch.arange(len(order)) < FEW))]
+        y, x = at[order] // self.canvas[1], at[order] % self.canvas[1]
+        return Places(order + rows.start, y, x, pattern.size)
+
+    def _is_claimed(self, outline: Outline) -> bool:
+        """Whether it is a sprite that we have, or a piece of one."""
+        claimed = self.claimed[outline.places.pixels(self.canvas)][:, outline.body[0] > 0]
+        if claimed.float().mean(1).median() > 0.75:
+            return True
+        return any(are_twins(outline, sprite) for sprite in self.sprites.values())
+
+    def _admit(self, kind: int, outline: Outline) -> bool:
+        outline = outline._replace(places=outline.places.on(self.canvas))
+        if len(outline.places.y) < FEW or self._is_claimed(outline):
+            return False
+        sprite = fit_sprite(self.maps, outline)
+        found = find(self.planes, sprite, kind)
+        old = [each for picture in {m.picture for m in found} for each in self.matches[picture]]
+        before, after = (sum(m.gain - PRICE for m in winners(x)) for x in (old, old + found))
+        if len(found) < FEW or after - before < NATS_PER_SUBPIXEL * int(
+            sprite.share.count_nonzero()
+        ):
+            return False
+        self._keep(kind, sprite, found)
+        self._claim(sprite, places_of(found))
+        return True
+
+    def _keep(self, kind: int, sprite: Sprite, found: list[Match]) -> None:
+        self.sprites[kind] = sprite
+        for match in found:
+            self.matches[match.picture].append(match)
+
+    def _claim(self, sprite: Sprite, places: Places) -> None:
+        """Only where it looks like itself: a cousin that it half explains must stay a seed."""
+        distance = (places.cut(self.maps[:, :3]) - sprite.colour[..., None]).abs().mean(0)
+        odd = (distance > 3 * sprite.spread[0, ..., None] + 16)[sprite.body[0] > 0]
+        self.claimed[places.take(odd.float().mean(0) < 0.03).pixels(self.canvas)] = True
+
+    def _refit(self) -> None:
+        """A step of hard EM. The sprites are admitted afresh, best first, which drops twins."""
+        won = defaultdict(list)
+        for match in winners(each for found in self.matches.values() for each in found):
+            won[match.kind].append(match)
+        self._forget()
+        for kind, matches in sorted(won.items(), key=lambda item: -sum(m.gain for m in item[1])):
+            places = places_of(sorted(matches, key=lambda match: match.picture)[:MANY])
+            if outline := find_outline(self.maps, places, self.side):
+                self._admit(kind, outline)

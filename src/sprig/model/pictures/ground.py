@@ -1,0 +1,118 @@
+"""The ground network: a pixel's distribution, from its earlier neighbours and its place.
+
+Neighbours are taken relative to the mean of the pixels to the west and north, in units of how much
+they vary. Centres and scales come out in the same units, so one network serves every contrast.
+"""
+
+from functools import lru_cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from sprig.kernels.linear import Linear
+from sprig.model.pictures.config import PicturesConfig
+from sprig.model.pictures.context import (
+    GREY,
+    OFFSETS,
+    less_green,
+    neighbour_table,
+    neighbours_of,
+    planes_of,
+)
+from sprig.model.pictures.mixture import Mixture
+from sprig.model.precision import network_precision
+
+BLOCK = 8  # px: JPEG's blocks
+CLOSE = 12  # the neighbours that set the unit
+LIMIT = 3  # units, towards which larger differences are squeezed
+COPIES = 3  # the pixel to the west, the one to the north, and the usual one
+FEATURES = 3 * len(OFFSETS) + 36 + 2 * BLOCK + 4
+PIXELS_AT_ONCE = {"cpu": 2**11, "cuda": 2**20}
+
+
+@lru_cache(maxsize=8)
+@torch.inference_mode(False)  # the cached table must stay usable in training
+def _place_features(canvas: tuple[int, int], device: torch.device) -> Tensor:
+    """[2·BLOCK + 4, H·W]: a pixel's place in its block, on the canvas, and at an edge."""
+    height, width = canvas
+    own = torch.arange(height * width, device=device)
+    y, x, phase = own // width, own % width, torch.arange(1, BLOCK, device=device)[:, None]
+    edges = torch.stack([y == 0, y == 1, x == 0, x == width - 1])
+    coordinates = torch.stack([y / height, x / width]) * 2 - 1
+    return torch.cat([y % BLOCK == phase, x % BLOCK == phase, edges, coordinates])
+
+
+class Ground(nn.Module):
+    usual: Tensor  # uint8 [3, 1, H·W + 1]: the median picture, which a fixed camera repeats
+
+    def __init__(self, config: PicturesConfig) -> None:
+        super().__init__()
+        self.canvas, self.components, width = config.canvas, config.components, config.width
+        self.first = Linear(FEATURES, width)
+        self.hidden = nn.ModuleList(Linear(width, width) for _ in range(config.depth - 1))
+        self.last = Linear(width, 10 * self.components + COPIES)
+        self.direct = nn.Parameter(torch.zeros(3, 3 * len(OFFSETS)))
+        with torch.no_grad():
+            self.last.weight.mul_(0.1)
+        size = 3, 1, self.canvas[0] * self.canvas[1] + 1
+        self.register_buffer("usual", torch.full(size, GREY, dtype=torch.uint8))
+
+    def forward(
+        self, planes: Tensor, picture: Tensor, place: Tensor, bf16: bool = False
+    ) -> Mixture:
+        """For n pixels, each a `place` in a `picture` of `planes`. It reads only earlier ones."""
+        table, dtype = neighbour_table(self.canvas, place.device), self.direct.dtype
+        near = neighbours_of(planes, table, picture, place).to(dtype)  # [3, neighbours, n]
+        usual = self.usual[:, 0].index_select(1, place).to(dtype)  # [3, n]
+        usual_near = neighbours_of(self.usual, table[:3], picture.new_zeros(()), place)
+        base = (near[:, 0] + near[:, 1]) / 2
+        around = near - base[:, None]
+        around[1:] -= around[:1]
+        distance, to_usual = around.abs(), less_green(usual - base)
+        unit = distance[:, :CLOSE].mean(1) + 0.5  # [3, n]
+        # Whether two pixels are exactly alike, which tells a drawing from a photograph.
+        steps = [around[:, :2] - around[:, 2:3], around[:, :2] - around[:, 4:6]]
+        steps += [around[:, 1:2] - around[:, 0:4:3], near[:, :3] - usual_near]
+        features = [
+            (around / distance.mul_(1 / LIMIT).add_(unit[:, None])).flatten(0, 1),
+            to_usual / (unit + to_usual.abs() / LIMIT),
+            F.softsign(torch.cat(steps, 1) / 2).flatten(0, 1),
+            unit.log() - 1,
+            less_green(base - GREY) / 64,
+            _place_features(self.canvas, place.device).index_select(1, place).to(dtype),
+        ]
+        with network_precision(place.device, bf16):
+            state = self.first(torch.cat(features).T).relu_()
+            for layer in self.hidden:
+                state = state + layer(state).relu_()
+            out = self.last(state)
+        out = out.T.to(dtype, memory_format=torch.contiguous_format)
+        logits, rest = out.split([self.components + COPIES, 9 * self.components])
+        shifts, log_scales, couplings = rest.unflatten(0, (3, 3, self.components))
+        shifts = shifts * unit[:, None] + (self.direct @ around.flatten(0, 1))[:, None]
+        ladder = torch.linspace(-2, 0, self.components, device=place.device)[:, None]
+        return Mixture(
+            logits + F.pad(torch.zeros_like(ladder), (0, 0, 0, COPIES), value=-3.0),
+            base[:, None] + torch.cat([shifts[:1], shifts[1:] + shifts[:1]]),
+            (log_scales + (unit.log()[:, None] + ladder)).clamp(-3, 5),
+            couplings + out.new_tensor([1, 1, 0.3])[:, None, None],
+            torch.cat([near[:, :2], usual[:, None]], 1),
+        )
+
+    def log_prob_at(
+        self, planes: Tensor, picture: Tensor, place: Tensor, bf16: bool = False
+    ) -> Tensor:
+        """log p(subpixel | all that is before it), [3, n]."""
+        colours = planes[:, picture, place].to(self.direct.dtype)
+        return self(planes, picture, place, bf16).log_prob(colours)
+
+    def log_prob(self, image: Tensor, bf16: bool = False) -> Tensor:
+        """The same for all of uint8 [B, H, W, 3]: [B, 3, H, W], as green, red and blue."""
+        planes, area = planes_of(image), self.canvas[0] * self.canvas[1]
+        pixels = torch.arange(len(image) * area, device=image.device)
+        parts = [
+            self.log_prob_at(planes, part // area, part % area, bf16)
+            for part in pixels.split(PIXELS_AT_ONCE[image.device.type])
+        ]
+        return torch.cat(parts, 1).view(3, len(image), *self.canvas).transpose(0, 1)

@@ -1,0 +1,163 @@
+"""Where a sprite is in its leaf, and what it gains there over the ground.
+
+It may be at any pixel. The leaf may crop its rim, and the cropped pixels belong to the next leaf:
+
+    p(corner | kind, leaf) ∝ exp(−CROP · the rows and columns that are cropped)
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sprig.kernels.sprites import log_ratios, stamp_gains
+from sprig.lattice import Lattice
+from sprig.model.pictures.residuals import BOOST, Planes
+from sprig.model.pictures.sprites import Sprite, SpriteBank, rim_of, stamps_of
+
+CROP = 1.0
+HOPELESS = -25.0
+"""A place that cannot gain this many nats is left out of sums. The ground can always take its
+leaf, with a prior of e^−8 or more, so a leaf's probability changes by under 4e-8 of itself."""
+VALUES_AT_ONCE = 2**22
+
+
+class Placed(NamedTuple):
+    """n sprites, each with the top-left corner of its box. Each field is int64 [n]."""
+
+    owner: Tensor
+    kind: Tensor
+    y: Tensor
+    x: Tensor
+
+    def take(self, index: Tensor | slice) -> Self:
+        return type(self)(*(field[index] for field in self))
+
+
+class Held(NamedTuple):
+    """n ways for a leaf to hold a sprite. Those of one leaf and kind add up."""
+
+    owner: Tensor
+    region: Tensor
+    kind: Tensor
+    score: Tensor  # float64 log p(corner | kind, leaf) + the gain
+
+
+def _side_scores(start: Tensor, length: Tensor, size: Tensor, grid: int) -> Tensor:
+    """Along one axis, for a box that begins `start` px into a leaf. Not normalised."""
+    before, after = (-start).clamp(min=0), (start + size - length).clamp(min=0)
+    return (-CROP * (before + after)).where(before.maximum(after) <= rim_of(size, grid), -torch.inf)
+
+
+class Placing:
+    """The sprites of a bank on a lattice."""
+
+    def __init__(self, lattice: Lattice, bank: SpriteBank) -> None:
+        self.lattice, self.bank, self.margin = lattice, bank, lattice.grid // 2
+        self.live = bank.sizes[:, 0].nonzero()[:, 0]
+        device, longest = bank.sizes.device, max(lattice.canvas)
+        lengths = torch.arange(0, longest + 1, lattice.grid, device=device)[:, None, None, None]
+        starts = torch.arange(-self.margin, longest, device=device)
+        sides = _side_scores(starts, lengths, bank.sizes[self.live, :, None], lattice.grid)
+        sides = sides.double().logsumexp(3)  # [cells, live kinds, 2]
+        rows, columns = lengths.new_tensor([(s.rows, s.columns) for s in lattice.shapes]).T
+        # [shapes, kinds], and -inf where the kind does not fit or is free
+        self.log_norms = sides.new_full((len(rows), len(bank.sizes)), -torch.inf)
+        self.log_norms[:, self.live] = sides[rows, :, 0] + sides[columns, :, 1]
+
+    def hopeful(self, planes: Planes) -> Iterator[Placed]:
+        """Every place that is not hopeless, in parts. `planes` have this object's `margin`."""
+        sprites, sizes = Sprite.unpack(self.bank.packed[self.live]), self.bank.sizes[self.live]
+        stamps = stamps_of(sprites, sizes, planes.size, self.lattice.grid)
+        owner, nth, y, x = (stamp_gains(planes.flat, stamps, planes.size) > HOPELESS).nonzero().T
+        placed = Placed(owner, self.live[nth], y - self.margin, x - self.margin)
+        return self._by_kind(placed)
+
+    def within(self, owner: int, kind: int, region: int) -> Placed:
+        """Every place for a kind in a leaf."""
+        x0, y0, x1, y1 = self.lattice.rects[region].tolist()
+        size = self.bank.sizes[kind]
+        (height, width), (down, across) = size.tolist(), rim_of(size, self.lattice.grid).tolist()
+        y, x = torch.cartesian_prod(
+            torch.arange(y0 - down, y1 - height + down + 1, device=size.device),
+            torch.arange(x0 - across, x1 - width + across + 1, device=size.device),
+        ).T
+        return Placed(torch.full_like(y, owner), torch.full_like(y, kind), y, x)
+
+    def holders(self, placed: Placed) -> tuple[Tensor, Tensor]:
+        """Each pair of a placed sprite and a region that can hold it, as two indices."""
+        size, corner = self.bank.sizes[placed.kind], torch.stack([placed.x, placed.y], 1)
+        rim = rim_of(size, self.lattice.grid).flip(1)
+        first, last = (corner + rim).T[..., None], (corner + size.flip(1) - rim).T[..., None]
+        x0, y0, x1, y1 = self.lattice.rects.T.contiguous()
+        holds = (x0 <= first[0]) & (y0 <= first[1]) & (last[0] <= x1) & (last[1] <= y1)
+        which, region = holds.nonzero().T
+        return which, region
+
+    def log_prior(self, placed: Placed, region: Tensor) -> Tensor:
+        """log p(corner | kind, leaf), float64 [n]."""
+        x0, y0, x1, y1 = self.lattice.rects[region].T
+        (height, width), grid = self.bank.sizes[placed.kind].T, self.lattice.grid
+        scores = _side_scores(placed.y - y0, y1 - y0, height, grid)
+        scores += _side_scores(placed.x - x0, x1 - x0, width, grid)
+        return scores - self.log_norms[self.lattice.region_shape[region], placed.kind]
+
+    def scores(self, planes: Planes, placed: Placed, which: Tensor, region: Tensor) -> Tensor:
+        """`Held.score` for the sprites `placed[which]`, all of one kind, in these regions."""
+        kind, (down, across) = int(placed.kind[0]), planes.size
+        height, width = self.bank.sizes[kind].tolist()
+        sprite = Sprite.unpack(self.bank.packed[kind, :, :height, :width])
+        channel, y, x = (torch.arange(n, device=which.device) for n in (3, height, width))
+        channel, offset = channel[:, None, None], y[:, None] * across + x
+        corner = (placed.y + self.margin) * across + placed.x + self.margin
+        corner = (placed.owner * planes.flat.shape[1] + corner)[:, None, None, None]
+        residual, boost = (
+            planes.flat.take(corner + (plane * down * across + offset))
+            for plane in (3 * sprite.predictor.long() + channel, BOOST + channel)
+        )
+        gains = log_ratios(residual, boost, sprite.terms()).sum(1)  # [n, height, width]
+        placed = placed.take(which)
+        crop = self.lattice.rects[region] - torch.stack([placed.x, placed.y] * 2, 1)
+        crop = crop.clamp(min=0).minimum(crop.new_tensor([width, height] * 2))
+        return self.log_prior(placed, region) + rectangle_sums(gains, which, crop)
+
+    def held(self, planes: Planes) -> Held:
+        """What every leaf gains from each kind, summed over the places."""
+        empty = self.live[:0]
+        parts, n_regions = [Held(empty, empty, empty, empty.double())], self.lattice.n_regions
+        for placed in self.hopeful(planes) if len(self.live) else ():
+            which, region = self.holders(placed)
+            scores = self.scores(planes, placed, which, region)
+            leaf, nth = (placed.owner[which] * n_regions + region).unique(return_inverse=True)
+            kind = placed.kind[:1].expand(len(leaf))
+            total = segment_log_sum(scores, nth, len(leaf))
+            parts.append(Held(leaf // n_regions, leaf % n_regions, kind, total))
+        return Held(*map(torch.cat, zip(*parts, strict=True)))
+
+    def _by_kind(self, placed: Placed) -> Iterator[Placed]:
+        step = VALUES_AT_ONCE // max(self.lattice.n_regions, self.bank.packed[0, :3].numel())
+        for kind in placed.kind.unique().tolist():
+            for part in (placed.kind == kind).nonzero()[:, 0].split(step):
+                yield placed.take(part)
+
+
+def rectangle_sums(maps: Tensor, which: Tensor, rects: Tensor) -> Tensor:
+    """Sums of `maps` [m, h, w] at `which` [...] over `rects` [..., 4], in float64."""
+    table, (x0, y0, x1, y1) = (
+        F.pad(maps.double().cumsum(1).cumsum(2), (1, 0, 1, 0)),
+        rects.unbind(-1),
+    )
+    return table[which, y1, x1] - table[which, y0, x1] - table[which, y1, x0] + table[which, y0, x0]
+
+
+def segment_log_sum(values: Tensor, segment: Tensor, count: int, maximum: bool = False) -> Tensor:
+    """logsumexp, or the max, of the rows [n, ...] in each segment: [count, ...], -inf if empty."""
+    index = segment.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
+    peak = values.new_full((count, *values.shape[1:]), -torch.inf)
+    peak.scatter_reduce_(0, index, values.detach(), "amax")
+    if maximum:
+        return peak
+    shares = (values - peak.nan_to_num(neginf=0.0)[segment]).exp()
+    return torch.zeros_like(peak).index_add(0, segment, shares).clamp(min=0.5).log() + peak

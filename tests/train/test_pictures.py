@@ -1,0 +1,178 @@
+"""The picture model, from a folder without captions to objects, with every command."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from benchmarks.real.scores import Thing, object_scores
+from sprig import load_sprig
+from sprig.cli import build_app
+from sprig.data.emoji import collages, emoji
+from sprig.data.images import Loaded
+from sprig.errors import CaptionChanged, SprigError
+from sprig.tasks import editing
+from sprig.tasks.edits.regions import centre
+from sprig.tasks.objects import objects
+from sprig.train.compose import load_settings
+
+KINDS, SIDE = (0, 13, 18), 10
+QUICK = ["model.width=16", "model.depth=1", "model.side=20", "model.kinds=8", "model.slots=2"]
+QUICK += ["data.batch_size=8", "data.val_size=8", "logger.mode=disabled"]
+
+
+def sprig(*words, status=0):
+    result = CliRunner().invoke(build_app(), list(map(str, words)))
+    assert result.exit_code == status, result.output
+    return result
+
+
+def picture(rng):
+    """24×32 of a noisy slope with two of three emoji, and their kinds and boxes."""
+    ground = rng.integers(40, 180, 3) + np.arange(32)[:, None] + rng.normal(0, 2, (24, 32, 3))
+    image, things = Image.fromarray(ground.astype(np.uint8)), []
+    for left in (0, 16):
+        kind, x, y = (int(rng.integers(most)) for most in (3, 7, 15))
+        art = emoji()[KINDS[kind]].resize((SIDE, SIDE))
+        image.paste(art, (left + x, y), art)
+        things.append(Thing(kind, (left + x, y, left + x + SIDE, y + SIDE)))
+    return image, things
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("pictures"), np.random.default_rng(0)
+    (folder / "in").mkdir()
+    for index in range(120):
+        picture(rng)[0].save(folder / f"in/{index}.png")
+    sprig(
+        "data", "import", folder / "in", "--out", folder / "ds", "--canvas", "24x32", "--workers", 0
+    )
+    return folder / "ds"
+
+
+@pytest.fixture(scope="module")
+def trained(new_run, dataset):
+    run = new_run(
+        "pictures", f"data.path={dataset}", *QUICK, "trainer.max_steps=100", "objective.pixels=1024"
+    )
+    run.train("callbacks.discovery.at=[0.3,0.6]", "checkpoint.every=50")
+    return run
+
+
+def test_it_discovers_the_objects_and_needs_no_encoder(trained, tmp_path):
+    model, rng, truths = load_sprig(trained.dir), np.random.default_rng(1), []
+    assert (model.config.encoder, model.config.canvas) == ("none", (24, 32))
+    assert len(model.object_pictures()) == len(KINDS)
+    assert trained.files("pictures/objects")
+    for index in range(8):  # enlarged, so that the files' pixels are not the canvas's
+        image, things = picture(rng)
+        image.resize((96, 72), Image.Resampling.NEAREST).save(tmp_path / f"{index}.png")
+        truths.append([Thing(kind, [3 * edge for edge in box]) for kind, box in things])
+    lines = sprig("parse", tmp_path, "--model", trained.dir, "--json").stdout.splitlines()
+    found = [[Thing(**each) for each in json.loads(line)["objects"]] for line in lines]
+    assert set(object_scores(truths, found).values()) == {1.0}
+
+
+def test_every_command_takes_it(trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    image = picture(np.random.default_rng(2))[0]
+    image.save("a.png")
+    Image.fromarray(np.arange(32)[None].repeat(24, 0) >= 24).save("mask.png")
+    sprig("export", "--model", trained.dir, "--out", "export")
+    scores = [
+        sprig("score", "a.png", "--model", m, "--json").stdout for m in (trained.dir, "export")
+    ]
+    assert json.loads(scores[0])["bpd"] == json.loads(scores[1])["bpd"] < 5
+    model = "--model", "export"
+    with pytest.warns(CaptionChanged, match="trained without captions"):
+        sprig("sample", "a pizza", "--out", "s.png", *model)
+    sprig("inpaint", "a.png", "--mask", "mask.png", "--out", "i.png", *model)
+    sprig("edit", "a.png", "--region", "24,0,32,24", "--out", "e.png", *model)
+    for name in ("i.png", "e.png"):
+        changed = (np.asarray(Image.open(name)) != np.asarray(image)).any((0, 2))
+        assert changed.tolist() == [False] * 24 + [True] * 8
+    assert "kind" in sprig("inspect", *model).stdout
+    sprig("eval", "--quick", "--model", trained.dir, "--out", "report")
+    assert "Discovered objects" in (tmp_path / "report/report.html").read_text()
+
+
+def test_objects_are_removed_moved_replaced_and_added(trained):
+    model, (image, things) = load_sprig(trained.dir), picture(np.random.default_rng(3))
+    left, right = sorted(objects(model, image), key=lambda each: each.box)
+    other = min(model.object_pictures().keys() - {left.kind})
+
+    def after(edit, *arguments):
+        [version] = edit(model, image, *arguments)
+        assert np.array_equal(np.asarray(version.image)[:, 20:], np.asarray(image)[:, 20:])
+        return [(o.kind, o.box) for o in objects(model, version.image) if o.box != right.box]
+
+    assert after(editing.remove, things[0].box) == []
+    [(kind, box)] = after(editing.move, things[0].box, (6, 12))
+    assert (
+        kind == left.kind
+        and box != left.box
+        and max(map(abs, np.subtract(centre(box), (6, 12)))) <= 0.5
+    )
+    assert [kind for kind, _ in after(editing.replace, things[0].box, f"kind {other}")] == [other]
+    [bare] = editing.remove(model, image, things[0].box)
+    [fuller] = editing.add(model, bare, f"kind {other}", (0, 0, 14, 24))
+    assert sorted(o.kind for o in objects(model, fuller)) == sorted([other, right.kind])
+    with pytest.raises(SprigError, match="trained without captions"):
+        editing.add(model, image, "a pizza")
+
+
+def test_a_resumed_run_is_the_same_run(trained, new_run, dataset):
+    run = new_run("pictures", *trained.base[3:], "callbacks.discovery.at=[0.3,0.6]")
+    (run.dir / "checkpoints").mkdir(parents=True)
+    name, saved = min(trained.files("checkpoints").items(), key=lambda item: "50" not in item[0])
+    (run.dir / "checkpoints" / name).write_bytes(saved)
+    assert "Resuming at step 50" in run.train("checkpoint.every=50", "callbacks.grids=null")
+    ours, theirs = run.state(), trained.state()
+    weights = [key for key in theirs if key.startswith("/state_dict")]
+    assert weights and all(ours[key].equal(theirs[key]) for key in weights)
+
+
+def test_fine_tuning_keeps_the_kinds_and_follows_the_clock(trained, new_run, dataset):
+    run = new_run("finetune", f"data.path={dataset}", f"init_from={trained.dir}", *QUICK[-2:])
+    output = run.train(
+        "trainer.max_time=00:00:00:02", "optim.warmup_steps=0", "callbacks.grids=null"
+    )
+    assert "max_time is used up" in output
+    assert (
+        load_sprig(run.dir).object_pictures().keys()
+        == load_sprig(trained.dir).object_pictures().keys()
+    )
+
+
+def test_the_limit_is_the_clock_if_there_is_one():
+    def limits(*more):
+        settings = load_settings(["+experiment=pictures", "data.path=x", *more])
+        return settings.trainer.max_steps, settings.optim.decay_steps
+
+    assert limits("trainer.max_steps=50") == (50, 50)
+    assert limits("trainer.max_time=00:00:10:00") == (-1, None)
+
+
+def test_a_dataset_without_captions_suits_a_model_with_an_encoder(new_run, dataset):
+    run = new_run("tiny", f"data.path={dataset}", "model.canvas=[24,32]", "data.pool=null")
+    run.train("trainer.max_steps=2", "callbacks.grids=null", "data.curriculum=null")
+    assert run.rows()[-1]["val/caption_gain"] == 0
+
+
+def test_boxes_undo_the_centre_crop():
+    wide = Loaded(np.zeros((64, 64, 3), np.uint8), source_size=(128, 192))
+    assert wide.source_box((0, 1, 64, 10)) == [32, 2, 160, 20]
+
+
+def test_the_emoji_folder_holds_the_generator_s_pictures(tmp_path):
+    sprig("data", "emoji", "--out", tmp_path / "e", "--n", 3, "--captions")
+    first = next(collages("val", 1))
+    assert np.array_equal(Image.open(tmp_path / "e/val/0000.png"), first.image)
+    assert (tmp_path / "e/val/0000.txt").read_text() == first.caption
+    assert len(list((tmp_path / "e/train").iterdir())) == 6
+    assert "already exists" in str(
+        sprig("data", "emoji", "--out", tmp_path / "e", status=1).exception
+    )
