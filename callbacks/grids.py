@@ -1,21 +1,22 @@
 """Pictures of the reported weights. Prompts, seeds and images are the same each time."""
 
-from collections.abc import Sequence
 from itertools import islice
 from typing import Any, cast, override
 
 import torch
 from lightning.pytorch import LightningModule, Trainer
+from lightning.pytorch.loggers import WandbLogger
 from PIL import Image
 from pydantic import Field, PositiveInt
 from pydantic.dataclasses import dataclass
 from torch import Tensor
 
 from sprig.callbacks.ema import reported_model
+from sprig.callbacks.wandb_media import Derived, log_boxes, log_samples
 from sprig.eval.scenes.prompts import PROMPT_BANK
 from sprig.model.sprig import SprigModel
 from sprig.train.callback import StepCallback
-from sprig.train.inputs import Batch, held_out_batches, shows_scenes
+from sprig.train.inputs import held_out_batches, shows_scenes
 from sprig.train.module import SprigModule
 from sprig.validation import STRICT
 from sprig.viz.grid import image_grid
@@ -33,12 +34,6 @@ def _scale(model: SprigModel) -> int:
     return max(1, TILE_PX // max(model.config.canvas))
 
 
-def prompt_grid(model: SprigModel, prompts: Sequence[str], each: int) -> Image.Image:
-    images, _ = model.sample(*model.encode(prompts), 0, 0, each)
-    labels = [prompt for prompt in prompts for _ in range(each)]
-    return image_grid(images, 8, labels, _scale(model))
-
-
 def layout_material_grid(
     model: SprigModel, emb: Tensor, emb_len: Tensor, label: str
 ) -> Image.Image:
@@ -49,10 +44,8 @@ def layout_material_grid(
     return image_grid(images, SEEDS, labels, _scale(model))
 
 
-def parse_grid(model: SprigModel, batch: Batch) -> Image.Image:
-    images, emb, emb_len = (batch[key][:PARSES] for key in ("image", "emb", "emb_len"))
-    pairs = zip(images, model.map_parse(images, emb, emb_len), strict=True)
-    scale = 2 * _scale(model)
+def parse_grid(model: SprigModel, parsed: Derived) -> Image.Image:
+    pairs, scale = zip(*parsed, strict=True), 2 * _scale(model)
     return image_grid([parse_overlay(*p, scale, model.find_objects(*p)) for p in pairs], 4)
 
 
@@ -108,14 +101,20 @@ class Grids(StepCallback):
         emb, emb_len = (batches[0][key][:SAMPLES] for key in ("emb", "emb_len"))
         one: tuple[Tensor, Tensor]
         one = (emb[:1], emb_len[:1]) if prompt is None else model.encode([prompt])
-        if prompts or own:
-            samples = prompt_grid(model, prompts or own, 1 if prompts else SAMPLES // len(own))
-        else:
-            samples = image_grid(model.sample(emb, emb_len)[0], 8, scale=_scale(model))
+        each = SAMPLES // len(own) if own and not prompts else 1
+        labels = [text for text in prompts or own for _ in range(each)]
+        told = model.encode(prompts or own) if labels else (emb, emb_len)
+        drawn = model.sample(told[0], told[1], n=each)
+        shown = [batches[0][key][:PARSES] for key in ("image", "emb", "emb_len")]
+        parsed, scale = (shown[0], model.map_parse(*shown)), _scale(model)
+        for logger in trainer.loggers:
+            if isinstance(logger, WandbLogger):
+                log_boxes(logger, model, parsed, 2 * scale, run.global_step)
+                log_samples(logger, model, drawn, labels or [""] * len(emb), scale, run.global_step)
         run.pictures.update(
-            prompts=samples,
+            prompts=image_grid(drawn[0], 8, labels or None, scale),
             layout_material=layout_material_grid(model, *one, prompt or ""),
-            parses=parse_grid(model, batches[0]),
+            parses=parse_grid(model, parsed),
         )
         if objects := model.object_pictures():
             run.pictures["objects"] = object_sheet(objects)

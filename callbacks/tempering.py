@@ -66,6 +66,8 @@ class EtaController(StepCallback):
         self.start(trainer, run)
         if run.logs_now:
             run.log("schedule/eta", self.at(run.global_step))
+            for side, limit in zip(("low", "high"), self.band, strict=True):
+                run.log(f"limits/node_entropy_{side}", limit)
 
     def control(self, entropy: float) -> None:
         low, high = self.band

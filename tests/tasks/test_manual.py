@@ -31,5 +31,14 @@ def test_every_example_runs(tmp_path, monkeypatch):
                 "--out" not in arguments or Path(arguments[arguments.index("--out") + 1]).exists()
             )
             commands.add(arguments[0])
-    assert commands == {"sample", "parse", "score", "inpaint", "edit", "inspect", "export"}
+    assert commands == {
+        "sample",
+        "parse",
+        "score",
+        "inpaint",
+        "edit",
+        "inspect",
+        "outliers",
+        "export",
+    }
     assert names["best"] == "a red circle"

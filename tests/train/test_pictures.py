@@ -13,9 +13,10 @@ from sprig.cli import build_app
 from sprig.data.emoji import collages, emoji
 from sprig.data.images import Loaded
 from sprig.errors import CaptionChanged, SprigError
-from sprig.tasks import editing
-from sprig.tasks.edits.regions import centre
+from sprig.tasks import editing, native
+from sprig.tasks.edits.regions import centre, window
 from sprig.tasks.objects import objects
+from sprig.tasks.scoring import bits_map, score
 from sprig.train.compose import load_settings
 
 KINDS, SIDE = (0, 13, 18), 10
@@ -72,7 +73,7 @@ def test_it_discovers_the_objects_and_needs_no_encoder(trained, tmp_path):
         image.resize((96, 72), Image.Resampling.NEAREST).save(tmp_path / f"{index}.png")
         truths.append([Thing(kind, [3 * edge for edge in box]) for kind, box in things])
     lines = sprig("parse", tmp_path, "--model", trained.dir, "--json").stdout.splitlines()
-    found = [[Thing(**each) for each in json.loads(line)["objects"]] for line in lines]
+    found = [[Thing(o["kind"], o["box"]) for o in json.loads(line)["objects"]] for line in lines]
     assert set(object_scores(truths, found).values()) == {1.0}
 
 
@@ -122,6 +123,21 @@ def test_objects_are_removed_moved_replaced_and_added(trained):
     assert sorted(o.kind for o in objects(model, fuller)) == sorted([other, right.kind])
     with pytest.raises(SprigError, match="trained without captions"):
         editing.add(model, image, "a pizza")
+
+
+def test_a_sprite_s_pixels_are_cheap_and_a_large_picture_has_each_object_once(trained):
+    model, rng = load_sprig(trained.dir), np.random.default_rng(4)
+    parts = [picture(rng) for _ in range(3)]
+    bits, known = bits_map(model, parts[0][0]), objects(model, parts[0][0])[0]
+    assert bits.mean() == pytest.approx(score(model, parts[0][0]))
+    assert bits[window(known.box)][known.mask].mean() < 0.5 * np.median(bits)
+    truth = [
+        Thing(kind, [box[0] + 32 * nth, box[1], box[2] + 32 * nth, box[3]])
+        for nth, (_, things) in enumerate(parts)
+        for kind, box in things
+    ]
+    found = native.parse(model, np.hstack([image for image, _ in parts])).objects
+    assert set(object_scores([truth], [[Thing(o.kind, o.box) for o in found]]).values()) == {1.0}
 
 
 def test_a_resumed_run_is_the_same_run(trained, new_run, dataset):

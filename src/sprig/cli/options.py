@@ -16,6 +16,9 @@ Scale = Annotated[
     int | None,
     typer.Option(min=1, max=32, help="Enlarge pixels to blocks.", show_default="1, more in sheets"),
 ]
+Native = Annotated[
+    bool, typer.Option("--native", help="Keep each picture's own resolution, tile by tile.")
+]
 Images = Annotated[list[Path], typer.Argument(help="Picture files, folders of them, or datasets.")]
 Split = Annotated[
     str | None, typer.Option(help="A dataset's split.", show_default="val, or the only one")

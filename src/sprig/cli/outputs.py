@@ -23,7 +23,7 @@ from sprig.files import atomic_file, errors_named, hidden_path, is_stream
 if TYPE_CHECKING:
     from PIL import Image
 
-PATH_KEYS = ("out", "picture", "tree_file")
+PATH_KEYS = ("out", "picture", "tree_file", "masks_file")
 """In a JSON object these hold what `write` gave, and are printed as the files' final paths."""
 
 _TABLE, _HELD = "table", "held"

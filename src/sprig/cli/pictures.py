@@ -23,7 +23,8 @@ from sprig.errors import SprigError
 if TYPE_CHECKING:
     from sprig.model.sprig import SprigModel
 
-Read = Callable[["SprigModel"], "Picture"]
+Canvas = tuple[int, int] | None
+Read = Callable[["SprigModel", Canvas], "Picture"]
 
 
 @dataclass(frozen=True)
@@ -89,13 +90,13 @@ class Pictures:
         for source in self._sources:
             yield from source.files()
 
-    def read(self, model: SprigModel) -> Iterator[Picture]:
+    def read(self, model: SprigModel, native: bool = False) -> Iterator[Picture]:
         """One at a time. The notes come at the end, one of each kind."""
         reads = (read for source in self._sources for read in source.reads())
         for self.position, read in enumerate(reads):
             picture = None
             with self.carrying_on():
-                picture = read(model)
+                picture = read(model, None if native else model.config.canvas)
             if picture is None:
                 continue
             about = f"{picture.path} was {picture.loaded.note}"
@@ -193,8 +194,8 @@ class _Files:
     def reads(self) -> Iterator[Read]:
         return (partial(self._read, Path(file)) for file in self._files)
 
-    def _read(self, path: Path, model: SprigModel) -> Picture:
-        loaded, captions = load_image(path, model.config.canvas), self._captions
+    def _read(self, path: Path, _: SprigModel, canvas: Canvas) -> Picture:
+        loaded, captions = load_image(path, canvas), self._captions
         if self._tables:
             folder = path.parent if path == self._argument else self._argument
             captions = self._tables.captions(path, folder)
@@ -223,7 +224,7 @@ class _Rows:
     def reads(self) -> Iterator[Read]:
         return (partial(self._read, index) for index in range(len(self)))
 
-    def _read(self, index: int, model: SprigModel) -> Picture:
+    def _read(self, index: int, model: SprigModel, canvas: Canvas) -> Picture:
         from sprig.tasks.captions import supply
 
         rows = [self._split.example(index, variant) for variant in range(self._split.variants)]
@@ -236,7 +237,7 @@ class _Rows:
         origin = {"dataset": str(self._root), "split": self._name, "index": index}
         return Picture(
             self._root / f"{self._name}-{index:06d}",
-            load_image(Image.fromarray(rows[0].image), config.canvas),
+            load_image(Image.fromarray(rows[0].image), canvas),
             self._captions or [row.caption for row in rows],
             {"file": rows[0].record.get("file")} | origin,
         )

@@ -16,7 +16,7 @@ from sprig.viz.grid import image_grid
 from sprig.viz.picture import Pixels, to_picture
 
 COLUMNS = 8
-TILE_SIDE = 192
+TILE_SIDE, NATIVE_SIDE = 192, 1024
 
 
 class Sheets:
@@ -31,7 +31,15 @@ class Sheets:
                 f"{MAX_PIXELS:,} pixels"
             )
         self.outputs, self._model_id, self._picture_scale = outputs, model_id(model), scale or 1
+        self._asked = scale
         self.scale = scale or max(1, min(TILE_SIDE // width, fitting))
+
+    def scale_for(self, size: Sequence[int], tiles: int = 1) -> int:
+        """For pictures of this (height, width), which need not be the canvas's."""
+        scale = self._asked or max(1, min(self.scale, NATIVE_SIDE // max(size)))
+        if tiles * size[0] * size[1] * scale**2 > MAX_PIXELS:
+            raise SprigError(f"--scale {scale} is past a sheet's limit of {MAX_PIXELS:,} pixels")
+        return scale
 
     def tile(self, image: Pixels) -> Image.Image:
         return to_picture(image, self.scale)

@@ -84,7 +84,7 @@ def one_picture(given: Given) -> Picture | Loaded:
     return first
 
 
-def fitted(picture: Picture | Loaded, canvas: Sequence[int]) -> Loaded:
+def fitted(picture: Picture | Loaded, canvas: Sequence[int] | None) -> Loaded:
     """On the canvas. Whatever had to be changed is said in a warning."""
     if isinstance(picture, Loaded):
         return picture

@@ -118,8 +118,8 @@ class Loaded:
         )
 
 
-def load_image(picture: Picture, canvas: Sequence[int]) -> Loaded:
-    """Upright, over white, cropped about its centre to the (height, width) canvas and resized."""
+def load_image(picture: Picture, canvas: Sequence[int] | None) -> Loaded:
+    """Upright, over white, and if there is a (height, width) canvas, cropped and resized to it."""
     with _opened(picture) as source:
         managed = to_srgb(source)
         image = _with_alpha(source, managed)
@@ -127,6 +127,7 @@ def load_image(picture: Picture, canvas: Sequence[int]) -> Loaded:
         white = Image.new("RGB", image.size, "white")
         white.paste(image, mask=image)
         image = white
+    canvas = canvas or (image.height, image.width)
     exact = _without_enlargement(image, canvas)
     pixels = np.array(exact or _fit(image, canvas, Image.Resampling.LANCZOS))
     return Loaded(pixels, (image.height, image.width), exact is None, managed is None)

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 from pydantic import Field, validate_call
 
+from sprig.caption_limits import NO_ENCODER
 from sprig.data.images import load_image
 from sprig.errors import SprigError
 from sprig.eval.likelihood import CODECS, codec_bpd
@@ -51,6 +52,11 @@ class Actions:
             "examples": self._examples,
             "repertoire": reading.repertoire if reading else None,
             "editsObjects": bool(model.object_texels or model.object_pictures()),
+            "readsCaptions": model.config.encoder != NO_ENCODER,
+            "kinds": {
+                kind: _url(Image.fromarray(pixels.cpu().numpy()))
+                for kind, pixels in model.object_pictures().items()
+            },
             "ramp": _url(Image.fromarray(ramp(np.linspace(0, 1, 128)[None]))),
         }
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from sprig.caption_limits import NO_ENCODER
 from sprig.data.store.reader import Dataset
 from sprig.eval.origin import training_data
 from sprig.model.sprig import SprigModel
@@ -20,8 +21,12 @@ SCENES = (
 
 def example_prompts(model: SprigModel, path: Path | None) -> list[str]:
     """Captions that a run was trained on if they are at hand, or else prompts for scenes."""
+    if model.config.encoder == NO_ENCODER:
+        return []
     data = training_data(path)
-    prompts = list(SCENES if data is None or data.path is None else ())
+    # An export does not say. One that has discovered its own objects is not of scenes.
+    of_scenes = not model.object_pictures() if data is None else data.path is None
+    prompts = list(SCENES if of_scenes else ())
     for folder in data.folders()[:1] if data else ():
         split = next(iter(Dataset(folder).splits.values()))
         prompts = [split.example(row, 0).caption for row in range(min(len(split), SEARCHED))]

@@ -26,6 +26,10 @@ class Evidence(ABC):
     def joint(self, leaves: Nodes) -> Tensor:
         """log p(texel, pixels | nonterminal), [n, T]."""
 
+    def by_pixel(self, leaves: Nodes, texels: Tensor) -> Tensor | None:
+        """Each pixel's term [B, H, W] in one derivation of each image, if there are such terms."""
+        return None
+
     def log_z(self, grammar: Grammar) -> Callable[[ScoreOffsets | None], Tensor]:
         """The sum over all derivations, float64 [B], as a function of score offsets."""
         return lambda offsets: grammar.log_z(self.by_symbol(offsets=offsets), offsets)

@@ -110,6 +110,10 @@ class SprigModel(nn.Module, ABC):
         (x0, y0, x1, y1), (x, y, *_) = found.ink, found.leaf.rect
         return (image[y0:y1, x0:x1] != image[y, x]).any(2).cpu()
 
+    def object_name(self, found: Found) -> str:
+        assert found.leaf.texel is not None
+        return self.texel_name(found.leaf.texel) or f"object of kind {found.kind}"
+
     def object_pictures(self) -> dict[int, Tensor]:
         """The kinds of object that it has discovered, each as uint8 RGBA [h, w, 4].
 
@@ -191,12 +195,14 @@ class SprigModel(nn.Module, ABC):
         self, image: Given, emb: Tensor, emb_len: Tensor, visible: Tensor | None = None
     ) -> list[ParseNode]:
         """The Viterbi parse of each image: its most probable derivation."""
-        trees = []
-        for _, grammar, _, evidence in self.observe(image, emb, emb_len, visible):
-            inside = grammar.inside(evidence.by_symbol(maximum=True), maximum=True)
-            forest = derive(grammar, self._owners(len(grammar.start), 1), None, inside)
-            trees += forest.trees(self.lattice, *_explain(forest, evidence, None))
-        return trees
+        parts = self.observe(image, emb, emb_len, visible)
+        return [tree for _, grammar, _, seen in parts for tree in self.best_trees(grammar, seen)]
+
+    def best_trees(self, grammar: Grammar, evidence: Evidence) -> list[ParseNode]:
+        """`map_parse` of what `observe` gave."""
+        inside = grammar.inside(evidence.by_symbol(maximum=True), maximum=True)
+        forest = derive(grammar, self._owners(len(grammar.start), 1), None, inside)
+        return forest.trees(self.lattice, *_explain(forest, evidence, None))
 
     @torch.no_grad()
     def sample_posterior(

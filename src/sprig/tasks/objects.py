@@ -1,14 +1,16 @@
 """What a parse found, as people want it: boxes, names and masks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
-from sprig.grammar.tree import Rect
+from sprig.grammar.tree import ParseNode, Rect
+from sprig.model.objects import Found
 from sprig.model.sprig import SprigModel
-from sprig.tasks.edits.objects import find_objects
 from sprig.tasks.inputs import Source, pixels
 from sprig.tasks.parsed_image import ParsedImage
 from sprig.tasks.parsing import as_parsed
@@ -30,14 +32,28 @@ class Object:
 
         return replace(self, box=shifted(self.box), leaf=shifted(self.leaf))
 
+    def within(self, width: int, height: int) -> Self:
+        x0, y0, x1, y1 = self.box
+        box = x0, y0, min(x1, width), min(y1, height)
+        return replace(self, box=box, mask=self.mask[: box[3] - y0, : box[2] - x0])
+
 
 def objects(model: SprigModel, picture: ParsedImage | Source) -> list[Object]:
-    """The objects of a result or of any picture, from the top down, in the canvas's pixels."""
+    """The objects of a result or of any picture, in the canvas's pixels."""
     parsed = as_parsed(model, picture)
-    named = []
-    for found in find_objects(model, parsed):
-        (leaf, box, kind), mask = found, model.object_mask(pixels(model, parsed.image)[0], found)
-        assert leaf.texel is not None
-        name = model.texel_name(leaf.texel) or f"object of kind {kind}"
-        named.append(Object(name, kind, box, leaf.rect, mask.numpy()))
-    return sorted(named, key=lambda each: each.box[1::-1])
+    return objects_of(model, pixels(model, parsed.image)[0], parsed.tree)
+
+
+def objects_of(model: SprigModel, image: Tensor, tree: ParseNode) -> list[Object]:
+    """The same for uint8 [H, W, 3] and its tree."""
+
+    def named(found: Found) -> Object:
+        mask = model.object_mask(image, found).numpy()
+        return Object(model.object_name(found), found.kind, found.ink, found.leaf.rect, mask)
+
+    return in_order(map(named, model.find_objects(image, tree)))
+
+
+def in_order(found: Iterable[Object]) -> list[Object]:
+    """From the top down."""
+    return sorted(found, key=lambda each: each.box[1::-1])

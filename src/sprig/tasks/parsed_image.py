@@ -10,7 +10,6 @@ from PIL import Image
 from torch import Tensor
 
 from sprig.grammar.tree import ParseNode, tree_html
-from sprig.model.objects import Found
 from sprig.viz.overlay import parse_overlay
 
 
@@ -22,8 +21,8 @@ class ParsedImage:
     tree: ParseNode
     caption: str
 
-    def overlay(self, scale: int = 4, objects: Sequence[Found] = ()) -> Image.Image:
-        return parse_overlay(self.image, self.tree, scale, objects)
+    def overlay(self, scale: int = 4) -> Image.Image:
+        return parse_overlay(self.image, self.tree, scale)
 
     def _repr_html_(self) -> str:
         file = io.BytesIO()

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from sprig.data.given import Given, each_picture
 from sprig.errors import SprigError
-from sprig.grammar.derive import leaves_of
 from sprig.model.sprig import SprigModel
 from sprig.tasks.captions import encode
+from sprig.tasks.explaining import explain
 from sprig.tasks.inputs import Source, pixels
 
 BATCH = 64
@@ -34,7 +34,7 @@ class Score:
 def score(model: SprigModel, image: Given, caption: str = "") -> float | list[float]:
     """The picture's bpd, summed over all trees; for a list or a batch of several, each one's."""
     jobs = ((None, each, [caption]) for each in each_picture(image))
-    bpd = [ranked[0].bpd for _, ranked in score_stream(model, jobs)]
+    bpd = [scores[0].bpd for _, scores in score_stream(model, jobs)]
     return bpd if len(bpd) > 1 or isinstance(image, list) else bpd[0]
 
 
@@ -61,23 +61,23 @@ def score_stream[Key](
     yield from _scored(model, batch)
 
 
-@torch.no_grad()
 def bits_map(model: SprigModel, image: Source, caption: str = "") -> NDArray[np.float64]:
     """bpd [H, W], whose mean is the picture's exact bpd.
 
     Each leaf of the best parse carries the cost of its own pixels. The rest, which is the price of
     the layout less what the other trees give back, is spread evenly.
     """
-    given = pixels(model, image), *encode(model, [caption])
-    tree = model.map_parse(*given)[0]
-    _, grammar, _, evidence = next(model.observe(*given))
-    costs = -evidence.joint(leaves_of([tree], model.lattice)[0]).double().logsumexp(1)
-    rest = -evidence.log_z(grammar)(None)[0] - costs.sum()
-    nats = np.full(model.config.canvas, rest.item() / math.prod(model.config.canvas))
-    for leaf, cost in zip(tree.leaves(), costs.tolist(), strict=True):
-        x0, y0, x1, y1 = leaf.rect
-        nats[y0:y1, x0:x1] += cost / ((x1 - x0) * (y1 - y0))
-    return nats / NATS_PER_BPD
+    (seen,) = explain(model, pixels(model, image), [caption])
+    return (seen.nats + seen.rest / seen.nats.size) / NATS_PER_BPD
+
+
+def ranked(captions: Sequence[str], nats: Sequence[float], area: int) -> list[Score]:
+    """From the log-likelihoods of a picture of `area` pixels."""
+    shares = torch.tensor(nats, dtype=torch.float64).softmax(0).tolist()
+    rows = enumerate(sorted(zip(captions, nats, shares, strict=True), key=lambda row: -row[1]), 1)
+    return [
+        Score(c, -log_p / (NATS_PER_BPD * area), log_p, rank, p) for rank, (c, log_p, p) in rows
+    ]
 
 
 def _scored[Key](
@@ -86,12 +86,9 @@ def _scored[Key](
     pairs = [(image, caption) for _, image, captions in batch for caption in captions]
     parts = (pairs[first : first + BATCH] for first in range(0, len(pairs), BATCH))
     nats = chain.from_iterable(_log_likelihoods(model, part) for part in parts)
-    per_bpd = NATS_PER_BPD * math.prod(model.config.canvas)
+    area = math.prod(model.config.canvas)
     for key, _, captions in batch:
-        own = torch.tensor(list(islice(nats, len(captions))), dtype=torch.float64)
-        rows = zip(captions, own.tolist(), own.softmax(0).tolist(), strict=True)
-        ranked = enumerate(sorted(rows, key=lambda row: -row[1]), 1)
-        yield key, [Score(c, -log_p / per_bpd, log_p, rank, p) for rank, (c, log_p, p) in ranked]
+        yield key, ranked(captions, list(islice(nats, len(captions))), area)
 
 
 @torch.no_grad()

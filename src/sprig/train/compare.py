@@ -1,8 +1,9 @@
 """Runs side by side: those that differ only in their seed are one group."""
 
 import io
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, stdev
@@ -60,6 +61,16 @@ class Group:
         }
 
 
+def _essential(config: Mapping[str, Any]) -> dict[str, Any]:
+    own = flatten(config).items()
+    return {k: v for k, v in own if v is not None and not k.startswith(INCIDENTAL)}
+
+
+def variant_of(config: Mapping[str, Any]) -> str:
+    """A name that the runs of one group share."""
+    return f"{config['name']}-{zlib.crc32(repr(sorted(_essential(config).items())).encode()):08x}"
+
+
 def group_runs(paths: Sequence[Path], metric: str) -> list[Group]:
     """A path is a run's folder, or a sweep's."""
     found: dict[str, list[Curve]] = defaultdict(list)
@@ -70,8 +81,7 @@ def group_runs(paths: Sequence[Path], metric: str) -> list[Group]:
         if not values:
             logged = ", ".join(sorted({name for row in rows for name in row} - {"step"}))
             raise SprigError(f"{folder} has logged no {metric}; it has {logged or 'nothing yet'}")
-        own = flatten(config).items()
-        settings = {k: v for k, v in own if v is not None and not k.startswith(INCIDENTAL)}
+        settings = _essential(config)
         configs[key := repr(sorted(settings.items()))] = settings
         found[key].append(Curve(folder, config.get("seed"), values))
     keys = dict.fromkeys(key for config in configs.values() for key in config)

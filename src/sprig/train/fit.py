@@ -21,6 +21,8 @@ from sprig.train import assemble
 from sprig.train.callback import RunStoppedError, find_callback
 from sprig.train.checkpoints import RunCheckpoints
 from sprig.train.cluster import hardware, is_first_rank
+from sprig.train.compare import variant_of
+from sprig.train.dashboard import VARIANT
 from sprig.train.loggers import RunFolderLogger
 from sprig.train.module import SprigModule, check_precision
 from sprig.train.run_folder import check_same_run, find_resume, locked, record_start
@@ -92,8 +94,9 @@ def _fit(settings: RunSettings, cleanup: ExitStack) -> None:
             cleanup.enter_context(locked(run_dir))
         cast(RunFolderLogger, loggers[0]).forget_after(step or -1)
         record_start(settings, step, changes)
+        config = settings.model_dump(mode="json")
         for logger in loggers:
-            logger.log_hyperparams(settings.model_dump(mode="json"))
+            logger.log_hyperparams(config | {VARIANT: variant_of(config)})
     if changes:
         log.info("Changed since the checkpoint: %s", described(changes))
     if saved:

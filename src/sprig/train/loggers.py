@@ -135,6 +135,19 @@ class Wandb(WandbLogger):
             super().log_image(key, images, step, **more)
 
     @override
+    def log_table(self, *table: Any, **more: Any) -> None:
+        """A table waits in wandb's own data folder, which a read-only home may not allow."""
+        from wandb.sdk.artifacts.staging import get_staging_dir
+
+        try:
+            get_staging_dir()
+        except OSError as error:
+            log.warning("wandb gets no table: %s", error)
+            return
+        with self._or_give_up():
+            super().log_table(*table, **more)
+
+    @override
     def finalize(self, status: str) -> None:
         if self._experiment is not None and not self._failed:
             with self._or_give_up():

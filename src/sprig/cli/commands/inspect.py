@@ -109,7 +109,10 @@ def _lines(record: dict[str, Any]) -> Iterator[str]:
 def _sheet(model: SprigModel, use: GrammarUse, caption: str) -> Image.Image | None:
     from sprig.tasks.captions import encode
     from sprig.viz.grid import image_grid
+    from sprig.viz.objects import object_sheet
 
+    if discovered := model.object_pictures():
+        return object_sheet(discovered)
     if (pictures := model.texel_pictures(*encode(model, [caption]))) is None:
         return None
     texels, counts = zip(*use.texels.commonest(SHOWN), strict=True)

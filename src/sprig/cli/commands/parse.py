@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sprig.cli.options import Caption, Device, Images, Json, Model, OwnCaptions, Scale, Seed, Split
+from sprig.cli.options import (
+    Caption,
+    Device,
+    Images,
+    Json,
+    Model,
+    Native,
+    OwnCaptions,
+    Scale,
+    Seed,
+    Split,
+)
 from sprig.cli.outputs import Outputs
 from sprig.cli.startup import open_model
 from sprig.errors import SprigError
@@ -14,11 +25,14 @@ from sprig.errors import SprigError
 if TYPE_CHECKING:
     from sprig.cli.pictures import Picture
     from sprig.cli.sheets import Sheets
-    from sprig.model.objects import Found
+    from sprig.model.sprig import SprigModel
+    from sprig.tasks.objects import Object
     from sprig.tasks.parsed_image import ParsedImage
     from sprig.tasks.parsing import Posterior
 
 LEAST_LISTED = 1e-4
+type Result = tuple[list[Object], dict[str, Any], list[str]]
+"""The objects, the rest of the JSON object, and the lines that follow them."""
 
 
 def register(app: typer.Typer) -> None:
@@ -30,6 +44,7 @@ def parse(
     caption: Caption = None,
     own_captions: OwnCaptions = False,
     split: Split = None,
+    native: Native = False,
     maps: Annotated[
         bool, typer.Option("--maps", "--posterior", help="Posterior maps of cuts and leaves.")
     ] = False,
@@ -43,46 +58,92 @@ def parse(
     device: Device = "cpu",
     as_json: Json = False,
 ) -> None:
-    """Find the trees that explain pictures."""
+    """Find pictures' objects, and the trees that explain them."""
     from sprig.cli.pictures import Pictures
 
     captions = [] if caption is None else [caption]
     pictures = Pictures("parse", images, captions, own_captions, out, split)
     outputs = Outputs("parse", out, pictures.files(), model, as_json, (".json", ".png"))
     outputs.require_folder(len(pictures))
+    if native and (maps or draws or outputs.suffix == ".json"):
+        raise SprigError("--native has a tree for each tile, so no --maps, --draws or tree file")
     if (maps or draws) and not (as_json or (out and outputs.suffix != ".json")):
         raise SprigError("--maps and --draws need --json, or a .png or folder for --out")
     loaded = open_model(model, device, pictures.common_captions)
 
     from sprig.cli.sheets import Sheets
-    from sprig.tasks import parsing
-    from sprig.tasks.edits.objects import find_objects
     from sprig.tasks.inputs import check_draws
 
     check_draws(draws or 1)
     sheets = Sheets(outputs, loaded, scale, 4 + draws) if out else None
     with outputs:
-        for picture in pictures.read(loaded):
+        for picture in pictures.read(loaded, native):
             with pictures.carrying_on(picture.path):
-                given = loaded, picture.loaded, picture.captions[0]
-                best = parsing.parse(*given)
-                drawn = parsing.draw_parses(*given, draws, seed) if draws else []
-                posterior = parsing.posterior(*given) if maps else None
-                found = find_objects(loaded, best)
-                objects = [
-                    {"box": picture.loaded.source_box(each.ink), "kind": each.kind}
-                    for each in found
-                ]
-                record = picture.record | {"objects": objects} | _record(best, drawn, posterior)
-                if sheets:
-                    record |= _write(sheets, picture, best, found, drawn, posterior)
-                title = (
-                    f"{picture.path}  {json.dumps(best.caption, ensure_ascii=False)}  "
-                    f"{len(best.tree.leaves())} leaves  log p(tree, image) = {best.tree.score:.1f}"
-                )
-                listed = [f"object of kind {o['kind']} at {o['box']}" for o in objects]
-                outputs.report(record, title, *str(best.tree).splitlines(), *listed)
+                if native:
+                    found, record, lines = _by_tiles(loaded, picture, sheets)
+                else:
+                    found, record, lines = _whole(loaded, picture, sheets, maps, draws, seed)
+                _report(outputs, picture, found, record, lines)
         outputs.finish(pictures.failures)
+
+
+def _report(
+    outputs: Outputs,
+    picture: Picture,
+    found: list[Object],
+    record: dict[str, Any],
+    lines: list[str],
+) -> None:
+    from sprig.cli.findings import counted, label_image, object_lines, object_records
+
+    loaded, caption = picture.loaded, picture.captions[0]
+    if found and outputs.wanted and not outputs.is_file:
+        record["masks_file"] = outputs.write(".masks.png", label_image(found, loaded))
+    under = f"  {json.dumps(caption, ensure_ascii=False)}" if caption else ""
+    outputs.report(
+        picture.record | {"objects": object_records(found, loaded)} | record,
+        f"{picture.path}{under}  {counted(found)}",
+        *object_lines(found, loaded),
+        *lines,
+    )
+
+
+def _whole(
+    model: SprigModel, picture: Picture, sheets: Sheets | None, maps: bool, draws: int, seed: int
+) -> Result:
+    from sprig.cli.findings import tree_lines
+    from sprig.tasks import parsing
+    from sprig.tasks.objects import objects
+
+    given = model, picture.loaded, picture.captions[0]
+    best = parsing.parse(*given)
+    drawn = parsing.draw_parses(*given, draws, seed) if draws else []
+    posterior = parsing.posterior(*given) if maps else None
+    found, record = objects(model, best), _record(best, drawn, posterior)
+    if sheets:
+        record |= _write(sheets, picture, best, found, drawn, posterior)
+    title = f"tree: {len(best.tree.leaves())} leaves, log p(tree, image) = {best.tree.score:.1f}"
+    return found, record, [title, *tree_lines(best.tree, found)]
+
+
+def _by_tiles(model: SprigModel, picture: Picture, sheets: Sheets | None) -> Result:
+    from sprig.cli.findings import numbered_boxes
+    from sprig.grammar.tree_json import tree_to_dict
+    from sprig.tasks import native
+    from sprig.viz.overlay import draw_boxes
+    from sprig.viz.picture import to_picture
+
+    scale = sheets.scale_for(picture.loaded.source_size) if sheets else 1
+    parsed = native.parse(model, picture.loaded, picture.captions[0])
+    tiles = [
+        {"rect": r, "score": tree.score, "tree": tree_to_dict(tree)} for r, tree in parsed.tiles
+    ]
+    record: dict[str, Any] = {"tiles": tiles}
+    if sheets:
+        boxed = draw_boxes(to_picture(parsed.image, scale), numbered_boxes(parsed.objects), scale)
+        sheets.outputs.begin(picture.path.stem, picture.path)
+        record["out"] = sheets.outputs.write(".parse.png", boxed)
+    return parsed.objects, record, []
 
 
 def _record(
@@ -107,13 +168,14 @@ def _write(
     sheets: Sheets,
     picture: Picture,
     best: ParsedImage,
-    found: list[Found],
+    found: list[Object],
     drawn: list[ParsedImage],
     posterior: Posterior | None,
 ) -> dict[str, Any]:
+    from sprig.cli.findings import numbered_boxes
     from sprig.tasks.panels import posterior_panels
     from sprig.viz.keys import with_key
-    from sprig.viz.overlay import CUT_KEY
+    from sprig.viz.overlay import CUT_KEY, draw_boxes
 
     outputs, written = sheets.outputs, {}
     outputs.begin(picture.path.stem, picture.path)
@@ -121,7 +183,8 @@ def _write(
         written["tree_file"] = sheets.write_tree("", best)
     if outputs.suffix == ".json":
         return written
-    panels = {"best parse": best.overlay(sheets.scale, found)}
+    boxed = draw_boxes(best.overlay(sheets.scale), numbered_boxes(found), sheets.scale)
+    panels = {"best parse": boxed}
     panels |= posterior_panels(best.image, posterior, sheets.scale) if posterior else {}
     for index, each in enumerate(drawn):
         panels[f"draw {index}"] = each.overlay(sheets.scale)

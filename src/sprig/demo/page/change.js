@@ -21,10 +21,13 @@ export function setUp(refresh) {
     event.preventDefault();
     const words = $("#words").value.trim();
     if (!model.editsObjects) change("redraw", { words }, "Drew that region again, in place of what was there.");
-    else if (!words) tell(["error", "Nothing was changed: say what to draw, such as “a green star”."]);
-    else if (choice.object) change("replace", { words }, `Replaced the ${choice.object.name} with “${words}”.`);
-    else change("add", { words }, `Added “${words}”.`);
+    else if (!words) tell(["error", "Nothing was changed: say what to draw."]);
+    else put(words, `“${words}”`);
   };
+  for (const [kind, src] of Object.entries(model.kinds)) {
+    const onclick = () => put(`kind ${kind}`, "the one that you chose");
+    $("#kinds").append(make("button", { onclick }, make("img", { src, alt: `Kind ${kind}` })));
+  }
   $("#move").onclick = () => choose({ ...choice, moving: true });
   $("#remove").onclick = () => change("remove", {}, `Removed the ${choice.object.name}.`);
   $("#cancel").onclick = () => choose({});
@@ -58,6 +61,11 @@ function change(action, more, success) {
     render();
     return [["done", success], ...notesOf(reply)];
   });
+}
+
+function put(words, called) {
+  if (choice.object) change("replace", { words }, `Replaced the ${choice.object.name} with ${called}.`);
+  else change("add", { words }, `Added ${called}.`);
 }
 
 function instruction() {
@@ -95,7 +103,8 @@ export function render() {
 
   $("#instruction").textContent = understood(picture) ? instruction() : "";
   $("#apply").textContent = !model.editsObjects ? "Redraw" : object ? "Replace" : point ? "Add" : "Add anywhere";
-  $("#change-form").hidden = moving || !(model.editsObjects || object || point);
+  $("#change-form").hidden = moving || (model.editsObjects ? !model.readsCaptions : !object && !point);
+  $("#kinds").hidden = Boolean(moving);
   $("#move").hidden = $("#remove").hidden = !object || moving || !model.editsObjects;
   $("#cancel").hidden = !object && !point;
   $("#origin").textContent = state.current.about;

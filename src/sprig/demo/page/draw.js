@@ -11,6 +11,7 @@ let chosen = [0, 0]; // a batch, and a picture in it
 export function setUp() {
   const prompt = $("#prompt");
   prompt.value = state.prompt ?? model.examples[0] ?? "";
+  prompt.hidden = !model.readsCaptions;
   prompt.oninput = () => {
     state.prompt = prompt.value;
     keep();
@@ -24,8 +25,10 @@ export function setUp() {
     $("#examples").append(make("button", { onclick }, example));
   }
   const unsure = "Pictures like those that it was trained on. This model cannot tell when a prompt asks for something else.";
-  const lines = (model.repertoire ?? unsure).split(/(?<=\.) /);
-  $("#repertoire").append(...lines.map((line) => make("p", {}, line)));
+  const mute = "Pictures like those that it was trained on. They had no captions, so it takes no prompt.";
+  const lines = (model.repertoire ?? (model.readsCaptions ? unsure : mute)).split(/(?<=\.) /);
+  const kinds = Object.entries(model.kinds).map(([kind, src]) => make("img", { src, alt: `Kind ${kind}` }));
+  $("#repertoire").append(...lines.map((line) => make("p", {}, line)), make("div", { className: "kinds" }, ...kinds));
   if (!state.batches.length) draw(prompt.value);
 }
 

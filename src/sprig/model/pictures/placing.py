@@ -104,12 +104,12 @@ class Placing:
         scores += _side_scores(placed.x - x0, x1 - x0, width, grid)
         return scores - self.log_norms[self.lattice.region_shape[region], placed.kind]
 
-    def scores(self, planes: Planes, placed: Placed, which: Tensor, region: Tensor) -> Tensor:
-        """`Held.score` for the sprites `placed[which]`, all of one kind, in these regions."""
+    def gains(self, planes: Planes, placed: Placed) -> Tensor:
+        """Over the ground, at each pixel of n sprites of one kind: [n, height, width]."""
         kind, (down, across) = int(placed.kind[0]), planes.size
         height, width = self.bank.sizes[kind].tolist()
         sprite = Sprite.unpack(self.bank.packed[kind, :, :height, :width])
-        channel, y, x = (torch.arange(n, device=which.device) for n in (3, height, width))
+        channel, y, x = (torch.arange(n, device=placed.y.device) for n in (3, height, width))
         channel, offset = channel[:, None, None], y[:, None] * across + x
         corner = (placed.y + self.margin) * across + placed.x + self.margin
         corner = (placed.owner * planes.flat.shape[1] + corner)[:, None, None, None]
@@ -117,8 +117,12 @@ class Placing:
             planes.flat.take(corner + (plane * down * across + offset))
             for plane in (3 * sprite.predictor.long() + channel, BOOST + channel)
         )
-        gains = log_ratios(residual, boost, sprite.terms()).sum(1)  # [n, height, width]
-        placed = placed.take(which)
+        return log_ratios(residual, boost, sprite.terms()).sum(1)
+
+    def scores(self, planes: Planes, placed: Placed, which: Tensor, region: Tensor) -> Tensor:
+        """`Held.score` for the sprites `placed[which]`, all of one kind, in these regions."""
+        gains, placed = self.gains(planes, placed), placed.take(which)
+        height, width = gains.shape[1:]
         crop = self.lattice.rects[region] - torch.stack([placed.x, placed.y] * 2, 1)
         crop = crop.clamp(min=0).minimum(crop.new_tensor([width, height] * 2))
         return self.log_prior(placed, region) + rectangle_sums(gains, which, crop)

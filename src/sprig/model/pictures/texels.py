@@ -43,7 +43,7 @@ class SpriteTexels(Texels):
         log_ground, planes = self._read(image, None if weights is None else weights > 0)
         owner = torch.arange(len(image), device=image.device)[:, None]
         bare = rectangle_sums(log_ground.sum(1), owner, self.placing.lattice.rects)
-        return SpriteEvidence(self, bare, self.placing.held(planes))
+        return SpriteEvidence(self, bare, self.placing.held(planes), (log_ground, planes))
 
     def paint(
         self,
@@ -68,7 +68,15 @@ class SpriteTexels(Texels):
     ) -> Placed:
         """Where each leaf's sprite is, given the known pixels: drawn, or else the likeliest."""
         seen = len(texels) > 0 and bool(canvas.known.any())
-        planes = self._read(*canvas)[1] if seen else None
+        return self.place_on(self._read(*canvas)[1] if seen else None, leaves, texels, generator)
+
+    def place_on(
+        self,
+        planes: Planes | None,
+        leaves: Nodes,
+        texels: Tensor,
+        generator: torch.Generator | None,
+    ) -> Placed:
         chosen = [torch.stack([texels[:0]] * 4)]
         for tree, texel, region in zip(leaves.tree, texels, leaves.region, strict=True):
             options = self.placing.within(int(tree), int(texel) - FIRST_SPRITE, int(region))
@@ -94,6 +102,7 @@ class SpriteEvidence(Evidence):
     texels: SpriteTexels
     bare: Tensor  # float64 [B, n_leaves] log p(pixels | ground)
     held: Held
+    read: tuple[Tensor, Planes] | None = None  # as `SpriteTexels._read` gives
 
     def by_symbol(self, maximum: bool = False, offsets: ScoreOffsets | None = None) -> Tensor:
         texels, bare, (batch, n_leaves) = self.texels, self.bare, self.bare.shape
@@ -122,6 +131,20 @@ class SpriteEvidence(Evidence):
         gains = gains.view(-1, n_texels)
         gains[:, BARE] = 0
         return self.texels.prior(leaves) + gains[nth] + self.bare[leaves.owner, leaves.region, None]
+
+    def by_pixel(self, leaves: Nodes, texels: Tensor) -> Tensor:
+        """With each sprite at its likeliest place."""
+        assert self.read is not None
+        (log_ground, planes), placing = self.read, self.texels.placing
+        margin, scores = placing.margin, log_ground.sum(1)
+        leaves, texels = leaves.take(texels != BARE), texels[texels != BARE]
+        placed = self.texels.place_on(planes, leaves, texels, None)
+        for nth, (x0, y0, x1, y1) in enumerate(placing.lattice.rects[leaves.region].tolist()):
+            one = placed.take(slice(nth, nth + 1))
+            own, gains = placing.gains(planes, one)[0], scores.new_zeros(planes.size)
+            gains[margin + one.y :, margin + one.x :][: len(own), : own.shape[1]] = own
+            scores[int(one.owner), y0:y1, x0:x1] += gains[margin:, margin:][y0:y1, x0:x1]
+        return scores
 
     def _merged(self) -> Held:
         """One entry for each leaf and kind: the best texel still sums over its corners."""
