@@ -45,7 +45,7 @@ def tree_lines(tree: ParseNode, found: Sequence[Object]) -> Iterator[str]:
 
 
 def numbered_boxes(found: Sequence[Object]) -> list[tuple[Sequence[int], str]]:
-    return [(each.box, f"{number} {each.name}") for number, each in enumerate(found, 1)]
+    return [(each.box, f"{number}. {each.name}") for number, each in enumerate(found, 1)]
 
 
 def label_image(found: Sequence[Object], loaded: Loaded) -> Image.Image:

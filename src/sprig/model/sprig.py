@@ -112,7 +112,7 @@ class SprigModel(nn.Module, ABC):
 
     def object_name(self, found: Found) -> str:
         assert found.leaf.texel is not None
-        return self.texel_name(found.leaf.texel) or f"object of kind {found.kind}"
+        return self.texel_name(found.leaf.texel) or f"kind {found.kind}"
 
     def object_pictures(self) -> dict[int, Tensor]:
         """The kinds of object that it has discovered, each as uint8 RGBA [h, w, 4].

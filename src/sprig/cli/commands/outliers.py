@@ -64,7 +64,7 @@ def outliers(
         if outputs.suffix != ".jsonl":
             shown = [(each, each.image) for each in found if each.image]
             tiles = [draw_boxes(sheets.tile(i), [(e.region, "")], sheets.scale) for e, i in shown]
-            labels = [f"{e.score:.2f} {listed[e.index].path.name}" for e, _ in shown]
+            labels = [f"{listed[e.index].path.name}: {e.score:.2f}" for e, _ in shown]
             outputs.begin("outliers")
             drawn["out"] = sheets.write_sheet("", tiles, labels, COLUMNS)
         for rank, each in enumerate(found, 1):

@@ -12,7 +12,7 @@ let choice = {}; // in the `picture`: an `object`, which may be `moving`, or a `
 export function setUp(refresh) {
   $("#canvas").onclick = (click) => {
     const point = pointOf($("#canvas"), click);
-    if (choice.moving) return change("move", { point }, `Moved the ${choice.object.name}.`);
+    if (choice.moving) return change("move", { point }, `Moved ${chosen()}.`);
     const holds = (slack) => ({ box }) => point.every((at, i) => box[i] - slack <= at && at < box[i + 2] + slack);
     const object = objects().find(holds(0)) ?? objects().find(holds(NEAR));
     choose(object ? { object } : { point });
@@ -29,7 +29,7 @@ export function setUp(refresh) {
     $("#kinds").append(make("button", { onclick }, make("img", { src, alt: `Kind ${kind}` })));
   }
   $("#move").onclick = () => choose({ ...choice, moving: true });
-  $("#remove").onclick = () => change("remove", {}, `Removed the ${choice.object.name}.`);
+  $("#remove").onclick = () => change("remove", {}, `Removed ${chosen()}.`);
   $("#cancel").onclick = () => choose({});
   for (const [button, from, to] of [["#undo", "past", "future"], ["#redo", "future", "past"]]) {
     $(button).onclick = () => {
@@ -40,6 +40,8 @@ export function setUp(refresh) {
   }
   addEventListener("keydown", (key) => key.key === "Escape" && choice.picture && choose({}));
 }
+
+const chosen = () => `the ${choice.object.name.replace(/^kind /, "object of kind ")}`;
 
 const objects = () => understood(state.current.picture)?.objects ?? [];
 
@@ -64,14 +66,14 @@ function change(action, more, success) {
 }
 
 function put(words, called) {
-  if (choice.object) change("replace", { words }, `Replaced the ${choice.object.name} with ${called}.`);
+  if (choice.object) change("replace", { words }, `Replaced ${chosen()} with ${called}.`);
   else change("add", { words }, `Added ${called}.`);
 }
 
 function instruction() {
-  if (choice.moving) return `Click where the ${choice.object.name} should go`;
+  if (choice.moving) return `Click where ${chosen()} should go`;
   if (!model.editsObjects) return choice.object || choice.point ? "Draw this region again" : "Click a region to draw it again";
-  if (choice.object) return `Change the ${choice.object.name}`;
+  if (choice.object) return `Change ${chosen()}`;
   if (choice.point) return "Add an object here";
   if (objects().length) return "Click an object to change it, or the ground to add one";
   return "It found no objects to change. Click plain ground to add one";

@@ -36,7 +36,7 @@ export function label(stage, objects) {
   boxes.forEach(([x0, y0, x1, y1], index) => {
     const tag = stage.appendChild(make("span", { className: "tag" }));
     let best;
-    for (const text of [`${index + 1} ${objects[index].name}`, `${index + 1}`]) {
+    for (const text of [`${index + 1}. ${objects[index].name}`, `${index + 1}`]) {
       tag.textContent = text;
       const { width, height } = tag.getBoundingClientRect();
       const lefts = [(x0 + x1 - width) / 2, x0, x1 - width].map((x) => Math.max(0, Math.min(x, frame.width - width)));
