@@ -50,6 +50,13 @@ def whole_leaves(model, count):
     return Nodes(tree, tree, 0 * tree + model.lattice.root, 0 * tree + 1)
 
 
+def test_it_takes_captions_in_half_precision_as_encoders_give_them():
+    model = shaken(canvas=16, encoder="synthetic", emb_dim=4)
+    emb, emb_len = model.encode(["two things"])
+    half, full = (model.condition(e, emb_len)[0].start for e in (emb.half(), emb.half().float()))
+    assert half.equal(full)
+
+
 def test_every_picture_adds_up_to_one_and_is_drawn_that_often():
     """This model draws only grey and red: its ground copies, and its sprites are sharp."""
     canvas = [2, 6]

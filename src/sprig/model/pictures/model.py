@@ -61,7 +61,7 @@ class PicturesModel(SprigModel):
             votes = emb.new_zeros(len(emb), config.slots, config.kinds)
             steering = emb.new_zeros(len(emb), sum(self.rules.sizes))
         else:
-            votes, steering = self.reader(emb, emb_len)
+            votes, steering = self.reader(emb.to(self.dtype), emb_len)
         kinds = F.pad(votes, (0, 0, 1, 0)) + self.kind_logits  # the crowd hears no words
         kinds = kinds.where(self.sprites.sizes[:, 0] > 0, -1e4).log_softmax(2)
         bare = self.bare_logits.clamp(-BARE_LOGIT_LIMIT, BARE_LOGIT_LIMIT).expand(len(emb), -1)
