@@ -54,7 +54,7 @@ class _CheckedFiles:
 
 
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., None]) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file = _CheckedFiles(Path(self.cache_path), self._impl.filename_base)
 
@@ -65,7 +65,7 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
             _warn(f"{error.strerror} in numba's cache")
 
 
-def cache_for(function: Callable[..., None]) -> Any:
+def cache_for(function: Callable[..., Any]) -> Any:
     try:
         return _OptionalCache(function)
     except RuntimeError:  # numba's "no locator available"

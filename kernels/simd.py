@@ -1,5 +1,6 @@
 """Building blocks of the CPU kernels: exp and log on lanes, and scratch memory."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +27,7 @@ LOG2_E, LN_2 = 1.4426950408889634, 0.6931471805599453
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest whole number in a float's last bits
 
 
-def kernel(function: Callable[..., None]) -> Any:
+def kernel(function: Callable[..., Any]) -> Any:
     """An entry point: it releases the GIL, and is compiled once if there is room to keep it."""
     compiled = njit(nogil=True, **_OPTIONS)(function)
     compiled._cache = cache_for(function)
@@ -120,6 +121,12 @@ def zeros(count: int) -> Array:
     row = scratch(1, count)[0]
     row[:] = 0
     return row
+
+
+def aligned(*size: int) -> Array:
+    """Uninitialised float32 that starts on a cache line. NumPy asks for huge pages; numba not."""
+    count = math.prod(size)
+    return scratch.py_func(1, count)[0, :count].reshape(size)  # type: ignore[no-any-return]
 
 
 def as_array(tensor: torch.Tensor, dtype: torch.dtype = torch.float32) -> Array:

@@ -1,15 +1,21 @@
-"""The inside and outside passes on a CPU: one image per thread, vectorised over rules."""
+"""The inside and outside passes on a CPU: in strips of regions, vectorised over rules."""
 
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from sprig.kernels.inside import cpu_loops, reference
-from sprig.kernels.inside.problem import Chart, Sweep
-from sprig.kernels.simd import Array, as_array
+from sprig.kernels.inside.cpu_cuts import Tables, new_sides
+from sprig.kernels.inside.cpu_plan import run_waves, waves_of
+from sprig.kernels.inside.problem import Chart, Sweep, Wiring, index_tables
+from sprig.kernels.lanes import LANES
+from sprig.kernels.simd import Array, aligned, as_array
 from sprig.kernels.threads import for_each
+from sprig.lattice import Lattice
 
 # Factors are raised to exp(-340), so that no product is a (slow) subnormal. That adds less than
 # 1e-147 per term, which is lost in rounding as long as the sum is above _TRUSTED.
@@ -44,41 +50,72 @@ def max_matmul(x: Tensor, w: Tensor) -> Tensor:
     return torch.from_numpy(best) + peak
 
 
-def _arguments(sweep: Sweep) -> tuple[tuple[Array, ...], list[Array], int]:
-    """Index tables, per-image scores, and the first region that may split."""
-    scores = [as_array(sweep.leaves, torch.float64), *map(as_array, sweep.scores[1:])]
-    # Unsigned indices spare every lookup a test for wrapping around.
-    tables = tuple(as_array(table, torch.long).view(np.uint64) for table in sweep.tables)
-    return tables, scores, sweep.first_split
+@lru_cache(maxsize=8)
+def tables_for(lattice: Lattice, wiring: Wiring) -> Tables:
+    """The index tables, and for each side whether a block of rules reads consecutive messages.
+
+    Unsigned indices spare every lookup a test for wrapping around.
+    """
+    sides = torch.stack([wiring.left, wiring.right])
+    blocks = F.pad(sides, (0, -sides.shape[1] % LANES), value=-2).unflatten(1, (-1, LANES))
+    tables = *index_tables(lattice, wiring), *(blocks.diff() == 1).all(2)
+    return tuple(as_array(table, torch.long).view(np.uint64) for table in tables)
+
+
+def _scores(sweep: Sweep) -> list[Array]:
+    return [as_array(sweep.leaves, torch.float64), *map(as_array, sweep.scores[1:])]
+
+
+def _sides(wiring: Wiring, messages: Array) -> Array:
+    """A dense grammar's messages are in the order of its rules already, so they need no copy."""
+    rank = len(wiring.left)
+    if rank % LANES == 0 and wiring is Wiring.dense(rank, wiring.left.device):
+        return messages.reshape(len(messages), 2, rank)
+    return new_sides(len(messages), rank)
 
 
 def inside(sweep: Sweep, maximum: bool) -> Chart:
-    tables, scores, first_split = _arguments(sweep)
-    size = len(sweep.leaves), sweep.lattice.n_regions
-    chart = (
-        np.empty((*size, len(sweep.wiring.left)), np.float32),
-        np.empty((*size, len(sweep.wiring.first)), np.float32),
-        np.empty(size, np.float64),
-    )
+    lattice, wiring, scores = sweep.lattice, sweep.wiring, _scores(sweep)
+    tables, size = tables_for(lattice, wiring), (len(sweep.leaves), lattice.n_regions)
+    chart = aligned(*size, len(wiring.left)), aligned(*size, len(wiring.first)), np.empty(size)
 
-    def one_image(b: int) -> None:
-        cpu_loops.inside(tables, first_split, maximum, *(a[b] for a in (*scores, *chart)))
+    def prepare(b: int) -> list[Array]:
+        return [*(a[b] for a in (*scores, *chart)), _sides(wiring, chart[1][b])]
 
-    for_each(one_image, size[0])
+    def visit(arrays: list[Array], _: int, regions: Array) -> None:
+        cpu_loops.inside(tables, regions, sweep.first_split, maximum, *arrays)
+
+    run_waves(waves_of(lattice), size[0], prepare, visit)
     return Chart(*map(torch.from_numpy, chart))
 
 
 def outside(sweep: Sweep, chart: Chart, grad_root: Tensor) -> list[Tensor]:
-    tables, scores, first_split = _arguments(sweep)
+    lattice, wiring, scores = sweep.lattice, sweep.wiring, _scores(sweep)
+    tables, waves, (batch, rank) = tables_for(lattice, wiring), waves_of(lattice), grad_root.shape
     # The pass is linear in the incoming gradient; at unit size nothing in it underflows.
     unit = grad_root.abs().amax(1, keepdim=True).clamp(min=1e-30)
-    grads = [np.zeros(score.shape, np.float32) for score in scores]
-    arrays = (*scores, *(part.numpy() for part in chart), as_array(grad_root / unit), *grads)
+    given = (*scores, *(part.numpy() for part in chart), as_array(grad_root / unit))
+    # Strips that run side by side use the same cuts and transfer, so each sums into its own copy.
+    strips = max(map(len, waves))
+    leaves, cuts, transfer, bias = (
+        np.zeros((batch, copies, *score.shape[1:]), np.float32)
+        for score, copies in zip(scores, (1, strips, strips, 1), strict=True)
+    )
 
-    def one_image(b: int) -> None:
-        cpu_loops.outside(tables, first_split, *(a[b] for a in arrays))
-        for grad in grads:
-            grad[b] *= unit[b].item()
+    def prepare(b: int) -> tuple[int, list[Array]]:
+        reached, sides = np.zeros((lattice.n_regions, 2), np.bool_), _sides(wiring, given[5][b])
+        return b, [reached, sides, new_sides(lattice.n_regions, rank)]
 
-    for_each(one_image, len(grad_root))
-    return [torch.from_numpy(g).to(s.dtype) for g, s in zip(grads, sweep.scores, strict=True)]
+    def visit(image: tuple[int, list[Array]], strip: int, regions: Array) -> None:
+        b, scratch = image
+        grads = leaves[b, 0], cuts[b, strip], transfer[b, strip], bias[b, 0]
+        arrays = *(a[b] for a in given), *grads, *scratch
+        cpu_loops.outside(tables, regions, sweep.first_split, *arrays)
+
+    run_waves(waves[::-1], batch, prepare, visit)
+    parts = map(torch.from_numpy, (leaves, cuts, transfer, bias))
+    grads = (part.sum(1) if part.shape[1] > 1 else part[:, 0] for part in parts)
+    return [
+        grad.mul_(unit.float().view(-1, *[1] * (grad.ndim - 1))).to(score.dtype)
+        for grad, score in zip(grads, sweep.scores, strict=True)
+    ]

@@ -8,7 +8,6 @@ import numpy as np
 
 from sprig.kernels.lanes import (
     LANES,
-    Lanes,
     largest,
     load,
     load_first,
@@ -18,17 +17,16 @@ from sprig.kernels.lanes import (
     total,
     where,
 )
+from sprig.kernels.matmul import PANEL, matrix
 from sprig.kernels.simd import (
     LOG_ZERO,
     LOWEST,
     Array,
-    add_to,
     exp,
     helper,
     inlined,
     log,
     maximum,
-    scratch,
     zeros,
 )
 
@@ -42,7 +40,7 @@ def shifted(transfer: Array, n_messages: int, rank: int) -> tuple[Array, Array, 
     M is 0 unless all shapes share the weights and every band is whole.
     """
     count = n_messages if transfer.shape == (1, n_messages * rank) else 0
-    peaks, by_message, by_rule = zeros(count), scratch(count, rank), scratch(rank, count)
+    peaks, by_message, by_rule = zeros(count), matrix(count, rank), matrix(rank, count)
     by_rule[:] = 1  # so that the padding is trusted
     for m in range(count):
         peak = splat(LOWEST)
@@ -58,15 +56,19 @@ def shifted(transfer: Array, n_messages: int, rank: int) -> tuple[Array, Array, 
 
 
 @inlined
-def _combined(rows: Array, column: int, weights: Array) -> Lanes:
-    """16 columns of weights @ rows. Two sums run side by side, to hide each other's latency."""
-    even, odd = splat(0), splat(0)
-    for i in range(1, len(rows), 2):
-        even += load(rows, (i - 1, column)) * weights[np.uint64(i - 1)]
-        odd += load(rows, (i, column)) * weights[np.uint64(i)]
-    if len(rows) % 2:
-        even += load(rows, (len(rows) - 1, column)) * weights[len(rows) - 1]
-    return even + odd
+def _combine(rows: Array, weights: Array, out: Array) -> None:
+    """out = weights @ rows. Four sums run side by side, to hide each other's latency."""
+    for at in range(0, rows.shape[1] - LANES, PANEL):
+        a = b = c = d = splat(0)
+        for i in range(np.uint64(len(rows))):
+            a += load(rows, (i, at)) * weights[i]
+            b += load(rows, (i, at + LANES)) * weights[i]
+            c += load(rows, (i, at + 2 * LANES)) * weights[i]
+            d += load(rows, (i, at + 3 * LANES)) * weights[i]
+        store(out, at, a)
+        store(out, at + LANES, b)
+        store(out, at + 2 * LANES, c)
+        store(out, at + 3 * LANES, d)
 
 
 @inlined
@@ -76,12 +78,15 @@ def _exps(splits: Array, out: Array) -> None:
 
 
 @inlined
-def send(peaks: Array, by_rule: Array, splits: Array, messages: Array, shares: Array) -> bool:
+def send(
+    peaks: Array, by_rule: Array, splits: Array, messages: Array, shares: Array, sums: Array
+) -> bool:
     """Fill a region's messages from its splits, whose largest is 0. False if they are not exact."""
     _exps(splits, shares)
+    _combine(by_rule, shares, sums)
     doubts = splat(0)
     for m in range(0, len(messages), LANES):
-        mass = _combined(by_rule, m, shares)
+        mass = load(sums, m)
         doubts += where(mass > _TRUSTED, 0, 1)
         store_first(messages, m, len(messages) - m, log(mass) + load(peaks, m))
     return total(doubts) == 0
@@ -95,11 +100,11 @@ def send_back(
     messages: Array,
     grad_messages: Array,
     grad_splits: Array,
-    pairs: Array,
     shares: Array,
     pulls: Array,
+    sums: Array,
 ) -> bool:
-    """The gradient of `send`, or False. The transfer's is `by_message` times the sum in `pairs`."""
+    """The gradient of `send`, or False. The transfer's is `by_message` · (pulls ⊗ shares)."""
     doubts = splat(0)
     for m in range(0, len(messages), LANES):
         mass = exp(load_first(messages, m, len(messages) - m, 0.0) - load(peaks, m))
@@ -108,9 +113,7 @@ def send_back(
     if total(doubts) != 0:
         return False
     _exps(splits, shares)
+    _combine(by_message, pulls, sums)
     for k in range(0, len(splits), LANES):
-        share = load(shares, k)
-        store(grad_splits, k, share * _combined(by_message, k, pulls))
-        for m in range(len(messages)):
-            add_to(pairs, (m, k), share * pulls[m])
+        store(grad_splits, k, load(shares, k) * load(sums, k))
     return True

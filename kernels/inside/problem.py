@@ -33,6 +33,15 @@ class Wiring:
         return cls(steps[:rank], steps[rank:-1], 0 * steps[:-1], steps * rank, rank)
 
 
+def index_tables(lattice: Lattice, wiring: Wiring) -> tuple[Tensor, ...]:
+    """What a fused kernel reads."""
+    return (
+        *(lattice.region_shape, lattice.class_start, lattice.cut_start),
+        *(lattice.cut_lo, lattice.cut_hi),
+        *(wiring.left, wiring.right, wiring.first, wiring.start),
+    )
+
+
 @dataclass(frozen=True)
 class Sweep:
     """Scores for B images. Any of them may be -inf."""
@@ -52,13 +61,7 @@ class Sweep:
 
     @property
     def tables(self) -> tuple[Tensor, ...]:
-        """The index tables that a fused kernel reads."""
-        lattice, wiring = self.lattice, self.wiring
-        return (
-            *(lattice.region_shape, lattice.class_start, lattice.cut_start),
-            *(lattice.cut_lo, lattice.cut_hi),
-            *(wiring.left, wiring.right, wiring.first, wiring.start),
-        )
+        return index_tables(self.lattice, self.wiring)
 
     @property
     def first_split(self) -> int:

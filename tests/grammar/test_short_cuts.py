@@ -11,11 +11,16 @@ from sprig.lattice import CUT_TYPES, get_lattice
 from sprig.model.v01.texels import AtlasEvidence, TexelPrior
 
 
-@pytest.mark.parametrize("leaf", [8, 16, 24])
-@pytest.mark.parametrize(("spread", "is_scaled"), [(1, True), (15, True), (300, False)])
-def test_scaled_leaves_give_the_reference_or_step_aside(spread, is_scaled, leaf, monkeypatch):
+@pytest.mark.parametrize(
+    ("canvas", "leaf", "symbols", "rank"),
+    [((32, 40), 8, 6, 3), ((32, 40), 16, 6, 3), ((32, 40), 24, 6, 3), ((72, 72), 16, 70, 17)],
+)
+@pytest.mark.parametrize(("spread", "is_mixed"), [(1, True), (8, True), (25, None), (300, False)])
+def test_mixed_leaves_give_the_reference_or_step_aside(
+    spread, is_mixed, canvas, leaf, symbols, rank, monkeypatch
+):
     torch.manual_seed(0)
-    lattice, symbols, rank, texels = get_lattice((32, 40), 8, leaf), 6, 3, 4
+    lattice, texels = get_lattice(canvas, 8, leaf), 4
     sizes = (lattice.n_leaves, symbols), (rank, CUT_TYPES), (symbols, rank), (2 * rank, symbols)
     logits = [spread * torch.randn(2, *size) for size in (*sizes, (rank, texels))]
     logits.append(10 * spread * torch.randn(2, lattice.n_leaves, texels) - 3000)
@@ -40,7 +45,7 @@ def test_scaled_leaves_give_the_reference_or_step_aside(spread, is_scaled, leaf,
         return log_z.detach(), torch.autograd.grad(log_z.sum(), wanted)
 
     log_z, grads = run(torch.float32)
-    assert is_scaled == (not plain_calls)
+    assert is_mixed in (None, not plain_calls)
     with use_backend("reference"):
         exact, exact_grads = run(torch.float64)
     torch.testing.assert_close(log_z, exact, atol=1e-4 * spread, rtol=0)

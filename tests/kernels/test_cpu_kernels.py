@@ -1,17 +1,39 @@
+from functools import partial
+
 import pytest
 import torch
 
 from sprig import SprigError
 from sprig.kernels import backend_for, use_backend
+from sprig.kernels.inside import cpu, cpu_plan, root_splits
 from tests.kernels import cases
 
 
 @pytest.mark.parametrize("spread", [1.0, 8.0, 40.0])
 @pytest.mark.parametrize("banded", [False, True])
-@pytest.mark.parametrize(("canvas", "rank"), [((24, 40), 5), ((8, 56), 3), ((48, 32), 37)])
+@pytest.mark.parametrize(
+    ("canvas", "rank"), [((24, 40), 5), ((8, 56), 3), ((48, 32), 37), ((32, 40), 32)]
+)
 def test_sweep_matches_the_reference(canvas, rank, banded, spread):
     sweep = cases.random_sweep(canvas, rank, banded=banded, spread=spread, batch=4)
     cases.assert_sweep_matches("cpu", sweep)
+
+
+@pytest.mark.parametrize(("banded", "rank"), [(False, 16), (False, 5), (True, 7)])
+def test_strips_give_the_reference_on_any_number_of_threads(banded, rank, monkeypatch, request):
+    monkeypatch.setattr(cpu_plan, "_WORTH_SHARING", 0)
+    monkeypatch.setattr(cpu_plan, "_BAND", 2)
+    monkeypatch.setattr(cpu, "waves_of", cpu_plan.waves_of.__wrapped__)
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    sweep = cases.random_sweep((72, 40), rank, banded=banded, spread=2.0, batch=3)
+    assert [len(wave) for wave in cpu.waves_of(sweep.lattice)] == [5, 4, 3, 2, 1]
+    cases.assert_sweep_matches("cpu", sweep)
+    found = []
+    for threads in (1, 4):
+        torch.set_num_threads(threads)
+        scores = [score.requires_grad_() for score in sweep.scores]
+        found.append(torch.autograd.grad(root_splits(sweep).logsumexp(1).sum(), scores))
+    assert all(a.equal(b) for a, b in zip(*found, strict=True))
 
 
 @pytest.mark.parametrize("spread", [1.0, 40.0, 600.0])
@@ -46,14 +68,14 @@ def test_the_backward_skips_only_what_its_bound_allows():
 
 
 def test_backend_follows_the_device_unless_overridden(monkeypatch):
-    cpu = torch.device("cpu")
+    host = torch.device("cpu")
     monkeypatch.delenv("TRITON_INTERPRET", raising=False)
-    assert (backend_for(cpu), backend_for(torch.device("cuda"))) == ("cpu", "triton")
+    assert (backend_for(host), backend_for(torch.device("cuda"))) == ("cpu", "triton")
     monkeypatch.setenv("SPRIG_BACKEND", "reference")
-    assert backend_for(cpu) == "reference"
+    assert backend_for(host) == "reference"
     for name, message in [("fast", "unknown backend"), ("triton", "needs a CUDA device")]:
         with use_backend(name), pytest.raises(SprigError, match=message):
-            backend_for(cpu)
+            backend_for(host)
 
 
 def test_a_nan_is_never_turned_into_a_number():

@@ -29,7 +29,6 @@ from sprig.grammar.base import (
     gained,
     segment_log_softmax,
 )
-from sprig.grammar.scaled import ScaledLeaves, by_shape, factors
 from sprig.kernels.dispatch import backend_for
 from sprig.kernels.inside import Chart, Sweep, Wiring, fill_chart, log_matmul, root_splits
 from sprig.kernels.semiring import log_add, log_sum
@@ -93,49 +92,33 @@ class DenseGrammar(Grammar):
         split = split + at_leaves(self.expand, 0.0, owner, region)
         return log_add(split, at_leaves(inside.leaves, -torch.inf, owner, region), inside.maximum)
 
-    def log_z_by_rule(self) -> Callable[[Tensor, ScoreOffsets | None], Tensor]:
-        """`log_z` as a function of `emitted` [B, n_leaves, R], where texels are drawn by rule.
+    def log_z_by_rule(self, emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+        """`log_z` of `emitted` [B, n_leaves, R], where texels are drawn by rule.
 
             p(pixels | A) = Σ over k:  p(k | A) · emitted[k]
 
-        On a CPU the leaves' messages are first tried in plain probabilities (`ScaledLeaves`). If
-        that may have lost precision, and on any other device, they are taken in the log semiring.
+        On a CPU one kernel first tries the leaves in plain probabilities. If that may have lost
+        precision, and on any other device, they are taken in the log semiring.
         """
         lattice = self.lattice
+        if backend_for(self.rules.device) == "cpu" and lattice.n_leaves < lattice.n_regions:
+            from sprig.kernels.inside.cpu_mixing import mix_leaves
 
-        def in_logs(emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
-            return self.log_z(mix_over_rules(emitted, self.rules, offsets), offsets)
-
-        is_quick = self.rules.is_cpu and backend_for(self.rules.device) == "cpu"
-        if not is_quick or lattice.n_leaves == lattice.n_regions:
-            return in_logs
-        scaled = ScaledLeaves.of(lattice, self.stop, self.expand, self.children)
-
-        def in_probabilities(emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
-            rules, cut_bias = self._offset_rules(offsets), self.no_bias()  # rules: [B, S, R]
-            leaves = emitted
+            rules, leaves, cut_bias = _offset(self.rules, offsets), emitted, self.no_bias()
             if offsets is not None:
                 leaves, cut_bias = emitted + offsets.leaf[..., None], offsets.cut
-            own = by_shape(lattice, leaves)  # [B, regions, R] for each leaf shape
-            mixing = factors(rules).mT  # [B, R, S] p(k | A)
-
-            def send(shape: Shape, splits: Tensor | None) -> Tensor:
-                return scaled.messages(shape, mixing, own[shape.index], splits)
-
-            _, messages = self._sweep_leaves(send, cut_bias, False)  # [B, n_leaves, 2R]
-            if messages.isnan().any():
-                return in_logs(emitted, offsets)
-            return self._root(messages, rules, cut_bias)
-
-        return in_probabilities
+            tables = self.stop, self.expand, rules, self.children, self.cuts, cut_bias
+            if (mixed := mix_leaves(lattice, leaves, *tables)) is not None:
+                return _root(self._sweep(*mixed, cut_bias), rules)
+        return self.log_z(mix_over_rules(emitted, self.rules, offsets), offsets)
 
     def sum_trees(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
-        rules, lattice = self._offset_rules(offsets), self.lattice
+        rules, lattice = _offset(self.rules.double(), offsets), self.lattice
         symbols = self._leaf_inside(leaves, rules, False)
         splits, messages = self._sweep_leaves(self._to_messages(symbols, False), cut_bias, False)
         if lattice.n_leaves == lattice.n_regions:
             return symbols(lattice.shapes[-1], splits[-1] if splits else None)[:, -1, START]
-        return self._root(messages, rules, cut_bias)
+        return _root(self._sweep(messages, self._transfer(rules, False), cut_bias), rules)
 
     def _chart(self, leaves: Tensor, cut_bias: Tensor, maximum: bool) -> Chart:
         send = self._to_messages(self._leaf_inside(leaves, self.rules, maximum), maximum)
@@ -144,27 +127,23 @@ class DenseGrammar(Grammar):
         splits = torch.cat([leaves.new_full((*size, self.rules.shape[2]), -torch.inf), *parts], 1)
         if n_leaves == self.lattice.n_regions:
             return Chart(splits, messages, splits.new_zeros(splits.shape[:2]))
-        chart = fill_chart(self._sweep(messages, self.rules, cut_bias, maximum), maximum)
+        sweep = self._sweep(messages, self._transfer(self.rules, maximum), cut_bias)
+        chart = fill_chart(sweep, maximum)
         chart.splits[:, :n_leaves] = splits - chart.scale[:, :n_leaves, None]
         return chart
 
-    def _offset_rules(self, offsets: ScoreOffsets | None) -> Tensor:
-        rules = _gained(self.rules.double(), offsets)
-        return rules if offsets is None else rules + offsets.symbol[:, None]
+    def _transfer(self, rules: Tensor, maximum: bool) -> Tensor:
+        """transfer[m, k] = ⊕ over A: children[m, A] · p(k | A), flattened to [B, 1, 2R · R]."""
+        transfer = log_matmul(self.children[None], rules, maximum)
+        return transfer.flatten(1)[:, None].to(self.cuts.dtype)
 
-    def _root(self, messages: Tensor, rules: Tensor, cut_bias: Tensor) -> Tensor:
-        splits = root_splits(self._sweep(messages, rules, cut_bias, False))
-        return log_sum(splits + rules[:, START], 1)
-
-    def _sweep(self, messages: Tensor, rules: Tensor, cut_bias: Tensor, maximum: bool) -> Sweep:
-        # transfer[m, k] = ⊕ over A: children[m, A] · p(k | A), flattened to [B, 1, 2R · R]
-        transfer = log_matmul(self.children[None], rules, maximum).flatten(1)[:, None]
-        transfer = transfer.to(self.cuts.dtype)
+    def _sweep(self, messages: Tensor, transfer: Tensor, cut_bias: Tensor) -> Sweep:
         return Sweep(self.lattice, self.wiring, False, messages, self.cuts, transfer, cut_bias)
 
     def _leaf_inside(self, leaves: Tensor, rules: Tensor, maximum: bool) -> FromSplits:
         """Gives each nonterminal's inside score, [B, regions, S], whether it stops or splits."""
-        own, expand = by_shape(self.lattice, leaves), by_shape(self.lattice, self.expand)
+        sizes = [shape.n_regions for shape in self.lattice.leaf_shapes]
+        own, expand = leaves.split(sizes, 1), self.expand.split(sizes, 1)
 
         def symbols(shape: Shape, splits: Tensor | None) -> Tensor:
             if splits is None:
@@ -201,6 +180,14 @@ def mix_over_rules(emitted: Tensor, rules: Tensor, offsets: ScoreOffsets | None)
 
 def _gained(rules: Tensor, offsets: ScoreOffsets | None) -> Tensor:
     return rules if offsets is None else gained(rules, offsets.rule_gain)
+
+
+def _offset(rules: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+    return rules if offsets is None else _gained(rules, offsets) + offsets.symbol[:, None]
+
+
+def _root(sweep: Sweep, rules: Tensor) -> Tensor:
+    return log_sum(root_splits(sweep) + rules[:, START], 1)
 
 
 def cut_scores(lattice: Lattice, logits: Tensor) -> Tensor:

@@ -53,8 +53,7 @@ class AtlasEvidence(Evidence):
     def log_z(self, grammar: Grammar) -> Callable[[ScoreOffsets | None], Tensor]:
         if not isinstance(grammar, DenseGrammar) or grammar.rules is not self.prior.rules:
             return super().log_z(grammar)
-        log_z = grammar.log_z_by_rule()
-        return lambda offsets: log_z(self._by_rule(offsets), offsets)
+        return lambda offsets: grammar.log_z_by_rule(self._by_rule(offsets), offsets)
 
     def joint(self, leaves: Nodes) -> Tensor:
         return self.prior.of(leaves) + self._tempered()[leaves.owner, leaves.region]
