@@ -50,7 +50,7 @@ def max_matmul(x: Tensor, w: Tensor) -> Tensor:
     return torch.from_numpy(best) + peak
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def tables_for(lattice: Lattice, wiring: Wiring) -> Tables:
     """The index tables, and for each side whether a block of rules reads consecutive messages.
 

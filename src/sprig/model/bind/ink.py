@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sprig.kernels.emission.reference import log_bin_mass
+from sprig.kernels.emission.problem import HALF_BIN
 from sprig.model.bind.config import BindConfig
 from sprig.model.bind.ground import LOG_UNIFORM
 from sprig.model.patches import pack, unpack
@@ -22,6 +22,9 @@ from sprig.model.pixels import logistic_noise, to_bytes, to_unit
 
 # The share of `base` that is uniform. It keeps 1 − base(ground) away from zero.
 WILD = 1e-4
+# Factors stop at exp(_FAR), which is lost beside that share and keeps (slow) subnormals away.
+_FAR = -41.0
+_ENDLESS = 1e4  # half the width of a tail
 LOG_SCALE_PER_DEVIATION = math.log(math.sqrt(3) / math.pi)
 
 
@@ -32,16 +35,26 @@ class CoupledLogistic(NamedTuple):
     log_scales: Tensor
     couplings: Tensor  # green on red, blue on red, blue on green
 
-    def log_prob(self, codes: Tensor) -> Tensor:
-        """log base(colour), broadcast."""
-        channels = unpack(codes).unbind(-1)
+    def prob(self, codes: Tensor, row: Tensor | slice = slice(None)) -> Tensor:
+        """base(colour) under the logistics in `row`, broadcast.
+
+        The uniform share dwarfs whatever underflows, so this needs no logs. An inner bin has
+        σ(a) − σ(b) = σ(a) · σ(−b) · (1 − exp(b − a)), and a tail one of the two sigmoids.
+        """
+        rates = (-self.log_scales).exp()
+        widths = -torch.expm1(-2 * HALF_BIN * rates)
+        own = CoupledLogistic(*(field[:, row] for field in self))
         errors: list[Tensor] = []
-        total = self.means.new_tensor(math.log1p(-WILD))
-        for index, value in enumerate(channels):
-            mean = self._mean(index, errors)
-            total = total + log_bin_mass(value, mean, self.log_scales[index])
-            errors.append(to_unit(value.to(mean.dtype)) - mean)
-        return torch.logaddexp(total, total.new_tensor(math.log(WILD) + LOG_UNIFORM))
+        total = self.means.new_tensor(1 - WILD)
+        for index, value in enumerate(unpack(codes).unbind(-1)):
+            errors.append(to_unit(value.to(total.dtype)) - own._mean(index, errors))
+            rate, half = rates[index, row], total.new_tensor(HALF_BIN)
+            top, bottom = (half.where(value != edge, _ENDLESS) for edge in (255, 0))
+            for distance in (top + errors[-1], bottom - errors[-1]):
+                total = total * (distance * rate).clamp(min=_FAR).sigmoid()
+            is_inner = (value > 0) & (value < 255)
+            total = (total * widths[index, row].where(is_inner, 1.0)).clamp(min=math.exp(_FAR))
+        return total + WILD * math.exp(LOG_UNIFORM)
 
     def draw(self, generator: torch.Generator) -> Tensor:
         noise = self.log_scales.exp() * logistic_noise(self.means, generator)
@@ -130,17 +143,16 @@ class Inks(nn.Module):
         # An object repeats its colours, so each distinct one is scored once.
         leaf = torch.arange(len(codes), device=codes.device)[:, None]
         distinct, which = (leaf << 24 | codes.where(real, 0)).unique(return_inverse=True)
-        own = CoupledLogistic(*(field.index_select(1, distinct >> 24) for field in logistic))
-        base = own.log_prob((distinct & 2**24 - 1)[:, None])
+        base = logistic.prob((distinct & 2**24 - 1)[:, None], distinct >> 24)
         alpha = self.tolerances.log_alpha[grid[0].flatten()].exp()
         # q = base · weight / total: the module's formula, for [n, m, coverages · shades · inks].
-        total = (alpha * -logistic.log_prob(ground[:, None]).expm1())[:, None]
+        total = (alpha * (1 - logistic.prob(ground[:, None])))[:, None]
         weight = alpha
         if self.copies:
-            earlier = F.pad(F.embedding(which[:, :-1], base.exp()), (0, 0, 1, 0))
+            earlier = F.pad(F.embedding(which[:, :-1], base), (0, 0, 1, 0))
             total = total + earlier.cumsum(1)
             weight = alpha + (which[..., None] == which[:, None]).tril(-1).sum(2, keepdim=True)
-        scores = (F.embedding(which, base) + (weight / total).log()) * real[..., None]
+        scores = (F.embedding(which, base) * weight / total).log() * real[..., None]
         return scores.unflatten(2, sizes)
 
     def draw(
@@ -154,7 +166,7 @@ class Inks(nn.Module):
         """One inked pixel of each of n leaves, from logistics [n, 1] and earlier pixels [n, m]."""
         copyable = (earlier != ground[:, None]) & self.copies
         weights = torch.cat(
-            [self.tolerances.log_alpha[step].exp(), logistic.log_prob(earlier).exp() * copyable], 1
+            [self.tolerances.log_alpha[step].exp(), logistic.prob(earlier) * copyable], 1
         )
         colour = ground
         # Drawing again whenever the ground comes up is what 1 − base(ground) accounts for.

@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sprig.grammar.banded import BandedGrammar
 from sprig.grammar.base import segment_log_softmax
 from sprig.lattice import CUT_TYPES, Lattice, get_lattice
 from sprig.model.bind.config import BindConfig
+from sprig.model.bind.grammar import SlotGrammar
 from sprig.model.bind.symbols import get_inventory
 
 
@@ -28,7 +28,7 @@ class SlotRules(nn.Module):
         # What a caption gives: logits for the start nonterminal, the root's rule and its axis.
         self.steering = len(inventory.symbols), len(inventory.parent), n_kinds
 
-    def forward(self, steering: Tensor, lattice: Lattice) -> BandedGrammar:
+    def forward(self, steering: Tensor, lattice: Lattice) -> SlotGrammar:
         """`steering` is [B, sum(self.steering)]."""
         inventory = get_inventory(self.config, steering.device)
         start, root_rule, root_axis = steering.split(self.steering, 1)
@@ -36,8 +36,15 @@ class SlotRules(nn.Module):
         cuts, usable = self._cuts(root_axis, lattice, room)
         stop, rules = self._productions(root_rule, lattice, room, usable)
         start = start.where(inventory.can_start & (inventory.load <= room[-1]), -torch.inf)
-        return BandedGrammar(
-            lattice, inventory.wiring, start.log_softmax(1), stop, cuts, inventory.parent, rules
+        return SlotGrammar(
+            lattice,
+            inventory.wiring,
+            start.log_softmax(1),
+            stop,
+            cuts,
+            inventory.parent,
+            rules,
+            inventory,
         )
 
     def _productions(

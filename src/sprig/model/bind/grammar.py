@@ -1,0 +1,55 @@
+"""The binding grammar, whose sweep leaves out the slots that a picture cannot fill.
+
+A slot is drawn by one figure, and a derivation with n figures uses the first n slots. So where only
+n leaves could be figures, no derivation has a later slot, and 3^n rules do the work of 3^slots.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from sprig.grammar.banded import BandedGrammar
+from sprig.grammar.base import ScoreOffsets
+from sprig.kernels.inside import Wiring
+from sprig.model.bind.symbols import Inventory
+
+
+@dataclass(frozen=True)
+class SlotGrammar(BandedGrammar):
+    inventory: Inventory
+
+    def sum_trees(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+        if not leaves.is_cpu:  # counting would make the host wait
+            return super().sum_trees(leaves, cut_bias, offsets)
+        holder = self.inventory.holder
+        could_be_figure = ((leaves != -torch.inf) & (holder > 0)).any(2)
+        counts = could_be_figure.sum(1).clamp(max=holder.max())
+        total = leaves.new_empty(len(leaves))
+        for count in counts.unique().tolist():
+            images = (counts == count).nonzero()[:, 0]
+            symbols, rules, wiring, parent = _first_slots(self.inventory, count)
+            start, stop, own = (_pick(t, images, symbols) for t in (self.start, self.stop, leaves))
+            cuts, by_shape = (_pick(t, images, rules) for t in (self.cuts, self.rules))
+            part = BandedGrammar(self.lattice, wiring, start, stop, cuts, parent, by_shape)
+            its = None if offsets is None else offsets._replace(symbol=offsets.symbol[symbols])
+            total[images] = part.sum_trees(own, cut_bias[images], its)
+        return total
+
+
+def _pick(table: Tensor, images: Tensor, columns: Tensor) -> Tensor:
+    rows = table.index_select(0, images)
+    return rows.gather(-1, columns.expand(*rows.shape[:-1], -1))
+
+
+@lru_cache(maxsize=32)
+@torch.inference_mode(False)  # the cached tables must stay usable in training
+def _first_slots(inventory: Inventory, count: int) -> tuple[Tensor, Tensor, Wiring, Tensor]:
+    """The nonterminals and rules that have no later slot; their wiring, and each rule's parent."""
+    kept, whole = inventory.holder <= count, inventory.wiring
+    rules, number = kept[inventory.parent].nonzero()[:, 0], kept.cumsum(0) - 1
+    left, right, parent = (number[t[rules]] for t in (whole.left, whole.right, inventory.parent))
+    start = torch.searchsorted(parent, torch.arange(int(kept.sum()) + 1, device=parent.device))
+    wiring = Wiring(left, right, start[:-1], start, int(start.diff().max()))
+    return kept.nonzero()[:, 0], rules, wiring, parent
