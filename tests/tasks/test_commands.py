@@ -33,6 +33,24 @@ assert not {"torch", "numpy", "wandb"} & set(sys.modules)
     assert "--best-of" in done.stdout
 
 
+def test_one_picture_needs_no_compiler(sprig):
+    assert sprig("sample", "a red circle", "--out", "red.png", model=None).code == 0
+    assert sprig("score", "red.png", model=None).code == 0  # which caches the empty caption
+    script = """
+import sys
+from contextlib import suppress
+from sprig.cli import main
+for command in ["score", "parse"]:
+    with suppress(SystemExit):
+        main([command, "red.png"])
+assert not {"torch._dynamo", "sympy", "numba"} & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "bpd" in done.stdout
+    assert "red circle" in done.stdout
+
+
 def test_sample_writes_what_the_function_returns(sprig, exported, model):
     assert sprig("sample", 'a cat\'s café, "red"', "--seed", 3, "--scale", 2).code == 0
     expected = np.array(sample(model, 'a cat\'s café, "red"', 3))

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ from sprig.cli.terminal import silence
 
 if TYPE_CHECKING:
     from sprig.model.sprig import SprigModel
+
+_FEW_REGIONS = 4000  # three pictures at 64×64
 
 
 def open_model(path: Path | None, device: str, captions: Iterable[str | None]) -> SprigModel:
@@ -32,6 +35,16 @@ def open_model(path: Path | None, device: str, captions: Iterable[str | None]) -
         gc.freeze()
         gc.enable()
     return model
+
+
+def kernels_for(model: SprigModel, jobs: float) -> AbstractContextManager[None]:
+    """Plain torch where the whole command then takes less than numba does to load or compile."""
+    from sprig.kernels import use_backend
+
+    is_small = model.quick_in_torch and jobs * model.lattice.n_regions <= _FEW_REGIONS
+    if is_small and model.device.type == "cpu" and not os.environ.get("SPRIG_BACKEND"):
+        return use_backend("reference")
+    return nullcontext()
 
 
 def _hide_leak_report() -> None:

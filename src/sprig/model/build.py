@@ -1,5 +1,6 @@
 """A new model from its settings."""
 
+import math
 import re
 import sys
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from inspect import isabstract
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from sprig.errors import SprigError
 from sprig.model.config import BUILT_IN, DEFAULT_KIND
@@ -54,6 +56,44 @@ def model_outline(settings: Mapping[str, Any]) -> SprigModel:
     config = model_type.config_class.from_dict(settings)
     with torch.device("meta"):
         return model_type(config)
+
+
+class _OverBudget(Exception):
+    pass
+
+
+class _Budget(TorchFunctionMode):
+    """Stops torch's constructors before they have made more than `values` in all."""
+
+    _MAKERS = "empty", "zeros", "ones", "full", "rand", "randn", "randint", "linspace", "arange"
+
+    def __init__(self, values: int) -> None:
+        super().__init__()
+        self.left = values
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if getattr(func, "__name__", "") in self._MAKERS:
+            size = next((arg for arg in args if isinstance(arg, tuple | list)), args)
+            self.left -= math.prod(max(1, side) for side in size if isinstance(side, int))
+            if self.left < 0:
+                raise _OverBudget
+        return func(*args, **kwargs or {})
+
+
+def model_to_fill(settings: Mapping[str, Any], values: int) -> SprigModel:
+    """A model for stored tensors of this many values, or its outline if it is far larger.
+
+    An outline would always do, but torch takes two seconds to load what the meta device needs.
+    """
+    model_type = model_class(settings.get("kind", DEFAULT_KIND))
+    config = model_type.config_class.from_dict(settings)
+    try:
+        with torch.random.fork_rng([]), _Budget(2 * values + 2**22):
+            return model_type(config)
+    except _OverBudget:
+        return model_outline(settings)
 
 
 def build_model(settings: Mapping[str, Any]) -> SprigModel:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from sprig.errors import SprigError
 from sprig.model import export
-from sprig.model.build import model_outline
+from sprig.model.build import model_to_fill
 from sprig.model.checkpoint import read_weights
 from sprig.model.hub import Repository
 from sprig.model.sprig import SprigModel
@@ -111,9 +111,9 @@ def _read_export(path: Path, config: Path | None) -> tuple[dict[str, Any], dict[
 
 
 def _assemble(path: Path, settings: Mapping[str, Any], state: Mapping[str, Tensor]) -> SprigModel:
-    """Nothing is allocated for the config's sizes until the stored tensors are seen to match."""
+    """A config cannot make it allocate much more than the stored tensors take."""
     try:
-        model = model_outline(settings)
+        model = model_to_fill(settings, sum(tensor.numel() for tensor in state.values()))
     except SprigError as error:
         raise SprigError(f"{path}: {error}") from error
     expected = model.state_dict()
@@ -132,7 +132,7 @@ def _assemble(path: Path, settings: Mapping[str, Any], state: Mapping[str, Tenso
             raise SprigError(f"{path}: {name} is {tensor.dtype}, not {wanted}")
         if not tensor.to(wanted).isfinite().all():
             raise SprigError(f"{path}: {name} holds values that are not finite")
-    if any(name not in expected for name, _ in model.named_buffers()):
+    if any(name not in expected and buffer.is_meta for name, buffer in model.named_buffers()):
         # Only its constructor can make buffers that are not saved.
         model = type(model)(model.config)
     model.load_state_dict({n: t.to(expected[n].dtype) for n, t in state.items()}, assign=True)

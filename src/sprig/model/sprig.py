@@ -51,6 +51,7 @@ class SprigModel(nn.Module, ABC):
     objective = Objective()
     exact_masking = False  # whether hidden pixels are summed out exactly
     weighs_pixels = False  # whether a training batch may have a `pixel_weight`
+    quick_in_torch = False  # whether one picture takes less in plain torch than loading kernels
     prepare_images = 0
     learning_rates = 3e-3, 1e-3  # for its tables and its networks, where `optim.*` says null
     # Constants that earlier files of this model hold. Loading drops them; tree files count them.

@@ -1,6 +1,7 @@
 """`sprig parse`."""
 
 import json
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,7 +20,7 @@ from sprig.cli.options import (
     Split,
 )
 from sprig.cli.outputs import Outputs
-from sprig.cli.startup import open_model
+from sprig.cli.startup import kernels_for, open_model
 from sprig.errors import SprigError
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def parse(
 
     check_draws(draws or 1)
     sheets = Sheets(outputs, loaded, scale, 4 + draws) if out else None
-    with outputs:
+    with outputs, kernels_for(loaded, math.inf if native or maps or draws else len(pictures)):
         for picture in pictures.read(loaded, native):
             with pictures.carrying_on(picture.path):
                 if native:

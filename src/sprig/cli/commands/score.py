@@ -1,6 +1,7 @@
 """`sprig score`."""
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -10,7 +11,7 @@ import typer
 
 from sprig.cli.options import Device, Images, Json, Model, Native, OwnCaptions, Scale, Split
 from sprig.cli.outputs import Outputs
-from sprig.cli.startup import open_model
+from sprig.cli.startup import kernels_for, open_model
 from sprig.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -59,7 +60,8 @@ def score(
     jobs = ((each, each.loaded, each.captions) for each in pictures.read(loaded))
     scores = _by_tiles(loaded, pictures) if native else score_stream(loaded, jobs)
     count, total = 0, 0.0
-    with outputs:
+    work = math.inf if native or own_captions else len(pictures) * max(1, len(caption or ()))
+    with outputs, kernels_for(loaded, work):
         for picture, ranked in scores:
             count, total, drawn = count + 1, total + ranked[0].bpd, {}
             about = {"exact": is_exact(loaded, picture.loaded.source_size)} if native else {}

@@ -32,6 +32,7 @@ BODY_LOGITS = (0.0, -8.0, -12.0)
 class BindModel(SprigModel):
     config: BindConfig
     config_class = BindConfig
+    quick_in_torch = True
     prepare_images = 8192
     retired_buffers: ClassVar[Mapping[str, float]] = {"tau": 1.0, "eta": 0.0}
 
