@@ -48,7 +48,7 @@ assert not {"torch._dynamo", "sympy", "numba"} & set(sys.modules)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "bpd" in done.stdout
-    assert "red circle" in done.stdout
+    assert "1 object" in done.stdout
 
 
 def test_sample_writes_what_the_function_returns(sprig, exported, model):
