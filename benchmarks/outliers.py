@@ -25,10 +25,12 @@ def _corner(image: Image.Image, width: int, height: int, rng: Random) -> tuple[i
 
 
 def scribble(image: Image.Image, rng: Random) -> None:
-    """Three to six strokes of any colour, 1 or 2 px wide, within 24 px."""
-    x, y = _corner(image, 24, 24, rng)
-    points = [(x + rng.randrange(24), y + rng.randrange(24)) for _ in range(rng.randint(4, 7))]
-    ImageDraw.Draw(image).line(points, tuple(rng.randbytes(3)), rng.randint(1, 2))
+    """Three to six strokes of any colour, 1 or 2 px wide, within 24 px, hard or anti-aliased."""
+    fine = rng.choice((1, 4))
+    ink = Image.new("L", (24 * fine,) * 2)
+    points = [rng.randrange(ink.width) for _ in range(2 * rng.randint(4, 7))]
+    ImageDraw.Draw(ink).line(points, 255, fine * rng.randint(1, 2))
+    image.paste(tuple(rng.randbytes(3)), _corner(image, 24, 24, rng), ink.reduce(fine))
 
 
 def foreign_object(image: Image.Image, rng: Random) -> None:
@@ -39,10 +41,11 @@ def foreign_object(image: Image.Image, rng: Random) -> None:
 
 
 def missing_patch(image: Image.Image, rng: Random) -> None:
-    """8 to 20 px a side, filled with black, white or grey."""
+    """8 to 20 px a side, filled with black, white, grey or the picture's mean colour."""
     width, height = rng.randint(8, 20), rng.randint(8, 20)
     x, y = _corner(image, width, height, rng)
-    image.paste((rng.choice((0, 128, 255)),) * 3, (x, y, x + width, y + height))
+    mean = image.reduce(image.size).getpixel((0, 0))
+    image.paste(rng.choice(("black", "white", "grey", mean)), (x, y, x + width, y + height))
 
 
 FAULTS: Sequence[Callable[[Image.Image, Random], None]] = scribble, foreign_object, missing_patch

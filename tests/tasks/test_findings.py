@@ -51,6 +51,7 @@ def test_parse_leads_with_the_objects_and_gives_their_masks(sprig):
     assert all(own["name"] in line for own, line in zip(found, lines, strict=False))
     save(np.zeros((64, 64, 3), np.uint8), "plain.png")
     assert "no objects" in sprig("parse", "plain.png", model=None).out
+    assert "only at the size" in sprig("parse", "a.png", "--native", model=None).out
 
 
 def test_a_large_picture_has_the_objects_of_its_parts(shipped, sprig):
@@ -107,6 +108,14 @@ def test_spoiled_pictures_come_first_and_are_marked(sprig):
         y, x = spoiled[record["file"]].nonzero()
         assert centre(record["region"]) == pytest.approx((x.mean(), y.mean()), abs=12)
     assert Path(records[0]["out"]).exists()
+
+
+def test_a_blank_patch_of_a_usual_colour_is_unusual(v01):
+    grain = np.random.default_rng(0).integers(126, 131, (24, 32, 48, 3), np.uint8)
+    grain[7, 12:24, 28:40] = 128
+    first, second, *_ = find_outliers(v01, grain)
+    assert first.index == 7 and first.score > second.score + 0.5
+    assert centre(first.region) == pytest.approx((34, 18), abs=4)
 
 
 def test_outliers_need_company_and_twins_are_not_unusual(v01):

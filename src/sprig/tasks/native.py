@@ -52,7 +52,9 @@ def parse(model: SprigModel, image: Source, caption: str = "") -> NativeParse:
     """
     given, config = _pixels(image), model.config
     axes = zip(given.shape[:2], config.canvas, strict=True)
-    spans = list(product(*(_overlapping(*axis, config.grid, config.leaf) for axis in axes)))
+    sides = (max(each.shape[:2]) for each in model.object_pictures().values())
+    largest = max(sides, default=config.leaf)
+    spans = list(product(*(_overlapping(*axis, config.grid, largest) for axis in axes)))
     embedded, tiles, objects = encode(model, [caption]), [], list[Object]()
     for part in batched(spans, BATCH, strict=False):
         batch = _cut(given, [(down[0], across[0]) for down, across in part], config.canvas)[0]
@@ -113,9 +115,9 @@ def _pixels(image: Source) -> Pixels:
     return given
 
 
-def _overlapping(length: int, side: int, grid: int, leaf: int) -> list[tuple[int, float, float]]:
+def _overlapping(length: int, side: int, grid: int, size: int) -> list[tuple[int, float, float]]:
     """Along one axis: where each tile starts, on the grid, and the span that it answers for."""
-    step = max(grid, (side - min(leaf, side // 2)) // grid * grid)
+    step = max(grid, (side - min(size, side // 2)) // grid * grid)
     last = max(0, math.ceil((length - side) / grid) * grid)
     starts = [*range(0, last, step), last]
     edges = [0, *((a + side + b) / 2 for a, b in pairwise(starts)), length - SLACK]

@@ -1,12 +1,13 @@
 """The unusual pictures of a collection, and where each is unusual.
 
 A picture's bpd mostly says how busy it is, and a missing patch even lowers it. So each small
-window gets four measures, and each measure is compared with the rest of the collection:
+window gets five measures, and each measure is compared with the rest of the collection:
 
     cost     what the model pays for the window's dearest pixels
     mismatch how seldom the others have pixels of that cost at that contrast, in or out of an object
     colour   how seldom they have that colour, at about that contrast and cost
     crisp    pixels outside objects that are very like one neighbour and very unlike another
+    blank    pixels outside objects that equal all their neighbours
 
     z = (the measure − the median of the pictures' largest) / (their 85th percentile − that median)
 
@@ -38,7 +39,7 @@ from sprig.tasks.scoring import BATCH, NATS_PER_BPD
 
 FEWEST, ENOUGH = 3, 20  # pictures
 WINDOW, STRIDE = 16, 4  # px
-WEIGHTS = 1, 1, 1, 2
+WEIGHTS = 1, 1, 1, 2, 1
 CONTRASTS, COSTS, SHADES = 12, 20, 8  # bins
 BINS = 2 * CONTRASTS**2 * COSTS, 2 * SHADES**3 * 9
 PSEUDOCOUNTS, RARE = (1, 2), (9, 10)  # a bin is rare below a share of exp(−RARE)
@@ -61,6 +62,7 @@ class _Pixels(NamedTuple):
 
     nats: Tensor
     crisp: Tensor
+    blank: Tensor
     bins: tuple[Tensor, Tensor]  # for mismatch, and for colour
 
 
@@ -129,16 +131,19 @@ def _describe(image: Tensor, nats: Tensor, objects: Tensor) -> _Pixels:
         2 * (contrast * COSTS + binned(2.5 * nats.sqrt(), COSTS)) + inside,
         2 * (shade + 3 * binned(most / 1.5, 3) + binned(nats / 6, 3)) + inside,
     )
-    return _Pixels(nats, (most - least) * (1 - inside), bins)
+    high, negated_low = F.max_pool2d(torch.stack([colours, -colours]), 3, 1, 1)
+    blank = (high == -negated_low).all(0)
+    return _Pixels(nats, (most - least) * (1 - inside), blank * (1.0 - inside), bins)
 
 
 def _measures(own: _Pixels, counts: list[Tensor]) -> Tensor:
-    """[4, rows, columns] of windows. A picture is left out of the counts that judge it."""
+    """[5, rows, columns] of windows. A picture is left out of the counts that judge it."""
     maps = [own.nats**4]
     for bins, total, extra, rare in zip(own.bins, counts, PSEUDOCOUNTS, RARE, strict=True):
         others = (total - bins.flatten().bincount(minlength=len(total))).clamp(min=0)
         maps.append((-((others[bins] + extra) / others.sum()).log() - rare).clamp(min=0))
-    means = F.avg_pool2d(torch.stack([*maps, own.crisp**4]), _window(own.nats.shape), STRIDE)
+    maps += [own.crisp**4, own.blank]
+    means = F.avg_pool2d(torch.stack(maps), _window(own.nats.shape), STRIDE)
     means[[0, 3]] **= 0.25
     return means
 

@@ -64,13 +64,13 @@ def outliers(
         if outputs.suffix != ".jsonl":
             shown = [(each, each.image) for each in found if each.image]
             tiles = [draw_boxes(sheets.tile(i), [(e.region, "")], sheets.scale) for e, i in shown]
-            labels = [f"{listed[e.index].path.name}: {e.score:.2f}" for e, _ in shown]
+            labels = [f"{listed[e.index].path.name}: {e.score:z.2f}" for e, _ in shown]
             outputs.begin("outliers")
             drawn["out"] = sheets.write_sheet("", tiles, labels, COLUMNS)
         for rank, each in enumerate(found, 1):
             picture = listed[each.index]
             region = picture.loaded.source_box(each.region)
             record = {"rank": rank, "score": each.score, "region": region, "bpd": each.bpd}
-            line = f"{each.score:6.2f}  {picture.path}  at {','.join(map(str, region))}"
+            line = f"{each.score:z6.2f}  {picture.path}  at {','.join(map(str, region))}"
             outputs.report(picture.record | record | drawn, line)
         outputs.finish(pictures.failures)

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from sprig.tasks.parsing import Posterior
 
 LEAST_LISTED = 1e-4
+ONE_SIZE = "--native finds objects only at the size that the model knows; for larger ones, omit it"
 type Result = tuple[list[Object], dict[str, Any], list[str]]
 """The objects, the rest of the JSON object, and the lines that follow them."""
 
@@ -144,7 +145,7 @@ def _by_tiles(model: SprigModel, picture: Picture, sheets: Sheets | None) -> Res
         boxed = draw_boxes(to_picture(parsed.image, scale), numbered_boxes(parsed.objects), scale)
         sheets.outputs.begin(picture.path.stem, picture.path)
         record["out"] = sheets.outputs.write(".parse.png", boxed)
-    return parsed.objects, record, []
+    return parsed.objects, record, [] if parsed.objects else [ONE_SIZE]
 
 
 def _record(
