@@ -83,10 +83,11 @@ def test_the_published_layout_loads(hub, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["runs/smoek", "smoke", "./a/b", "a/b/c", "old/last.ckpt"])
-def test_a_mistyped_path_asks_no_server(hub, name):
+def test_a_mistyped_path_asks_no_server(hub, sprig, name):
     Path("runs").mkdir()
     with pytest.raises(SprigError, match=r"no such file or folder$"):
         load_sprig(name)
+    assert sprig("inspect", model=name).err.rstrip().endswith("no such file or folder")
     assert not hub.asked
 
 

@@ -5,9 +5,21 @@ from typing import Annotated
 
 import typer
 
+
+def _model_path(text: str) -> Path:
+    """`Path` drops a leading ./, and what is left of a missing one would read as a Hub id."""
+    path = Path(text)
+    return path.absolute() if text.startswith(("./", ".\\")) and not path.exists() else path
+
+
 Model = Annotated[
     Path | None,
-    typer.Option(help="Export, run, checkpoint or Hub id.", show_default="the shipped one"),
+    typer.Option(
+        help="Export, run, checkpoint or Hub id.",
+        show_default="the shipped one",
+        parser=_model_path,
+        metavar="PATH",
+    ),
 ]
 Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:1, ...")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same pictures.")]
