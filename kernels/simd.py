@@ -126,7 +126,7 @@ def zeros(count: int) -> Array:
 def aligned(*size: int) -> Array:
     """Uninitialised float32 that starts on a cache line. NumPy asks for huge pages; numba not."""
     count = math.prod(size)
-    return scratch.py_func(1, count)[0, :count].reshape(size)  # type: ignore[no-any-return]
+    return scratch.py_func(1, count)[0, :count].reshape(size)
 
 
 def as_array(tensor: torch.Tensor, dtype: torch.dtype = torch.float32) -> Array:

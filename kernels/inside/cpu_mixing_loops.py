@@ -85,7 +85,7 @@ def _peak(row: Array) -> float:
     peak = splat(LOWEST)
     for at in range(0, len(row), LANES):
         peak = maximum(peak, load_first(row, at, len(row) - at, LOG_ZERO))
-    return largest(peak)  # type: ignore[no-any-return]
+    return largest(peak)
 
 
 @helper
