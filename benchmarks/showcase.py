@@ -16,9 +16,9 @@ PROMPTS = (
     "a large checkered orange star on a black background",
     "a large blue triangle",
     "a large yellow star inside a purple frame",
-    "a scene with four shapes on a white background",
-    "three shapes: a large red cross, a cyan circle, and a large dotted yellow square",
-    "there is a large magenta ring in the picture",
+    "could I have four golden stars, on white?",
+    "big red cross + cyan circle + big spotty yellow square",
+    "on the right, a huge pink hoop; on the left, a crimson dot",
 )
 
 

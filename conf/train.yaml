@@ -10,6 +10,7 @@ defaults:
 name: main64
 run_dir: runs/${name}
 init_from: null  # a run folder, a checkpoint, an export, or "shipped"
+frozen: null  # a list of the model's parts that do not train; with init_from, the rest may differ
 seed: 0
 
 objective:

@@ -3,6 +3,8 @@
 MAX_CAPTION = 100_000  # characters
 NO_ENCODER = "none"
 """The `encoder` of a model or a dataset that has no captions."""
+WORDS = "words:"
+"""Before a model's name, it asks for that model's word vectors alone."""
 
 
 def caption_fault(caption: object) -> str | None:

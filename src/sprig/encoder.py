@@ -5,6 +5,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,10 +13,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from sprig.caption_limits import NO_ENCODER, caption_fault
+from sprig.caption_limits import NO_ENCODER, WORDS, caption_fault
 from sprig.errors import SprigError
 from sprig.kernels.linear import Linear
 from sprig.pretrained import load_pretrained
+from sprig.word_vectors import END, WordVectors
+from sprig.words import split_words
 
 # Per forward pass: (tokens, padding tokens). A CPU pays for every padded token and a GPU for
 # every pass, so a CPU runs many tight passes and a GPU a few loose ones.
@@ -32,11 +35,11 @@ class CaptionEncoder(ABC):
         self.name, self.max_tokens, self.device = name, max_tokens, torch.device(device)
 
     @abstractmethod
-    def _token_ids(self, captions: list[str], limit: int) -> list[list[int]]: ...
+    def _token_ids(self, captions: list[str], limit: int) -> list[list[Any]]: ...
 
     @abstractmethod
-    def _embed(self, ids: Tensor) -> Tensor:
-        """[B,L] token ids, -1 for padding, to [B,L,D]."""
+    def _embed_rows(self, rows: list[list[Any]]) -> Tensor:
+        """Rows of tokens, the longest last, to f16 [B,L,D] with zeros for padding."""
 
     def __call__(self, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
         """f16 [B,L,D], zero past each caption's end, and i32 [B] lengths, with no host sync."""
@@ -58,6 +61,10 @@ class CaptionEncoder(ABC):
         ids = self._token_ids(_checked(captions), self.max_tokens + 1)
         return [len(row) > self.max_tokens for row in ids]
 
+    def vocabulary(self) -> list[str]:
+        """Words that it knows whole, if it can list them."""
+        return []
+
     def illegible(self, captions: Sequence[str]) -> list[bool]:
         """Which captions have characters that the vocabulary lacks, as T5's lacks Chinese."""
         return [self.unknown in row for row in self._token_ids(_checked(captions), self.max_tokens)]
@@ -70,16 +77,52 @@ class CaptionEncoder(ABC):
         texts.sort(key=lambda text: len(ids[text]))
         lengths, passes = [len(ids[text]) for text in texts], []
         for group in _groups(lengths, *(CPU_PASS if self.device.type == "cpu" else GPU_PASS)):
-            rows = [ids[texts[i]] + [-1] * (lengths[group[-1]] - lengths[i]) for i in group]
-            tokens = self._moved(torch.from_numpy(np.array(rows, np.int64)))
-            passes.append(self._embed(tokens).half().masked_fill(tokens[..., None] < 0, 0))
+            passes.append(self._embed_rows([ids[texts[i]] for i in group]))
         return {text: row for row, text in enumerate(texts)}, lengths, passes
 
     def _moved(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, non_blocking=True)
 
 
-class PretrainedEncoder(CaptionEncoder):
+class WordEncoder(CaptionEncoder):
+    """`words:NAME`: each word's own vector, whatever its case and its neighbours."""
+
+    def __init__(self, name: str, max_tokens: int, device: str) -> None:
+        super().__init__(name, max_tokens, device)
+        self._vectors = WordVectors(name.removeprefix(WORDS))
+        self.width = self._vectors.width
+
+    def vocabulary(self) -> list[str]:
+        return self._vectors.vocabulary()
+
+    def illegible(self, captions: Sequence[str]) -> list[bool]:
+        rows = self._token_ids(_checked(captions), self.max_tokens)
+        return [not all(map(self._vectors.is_legible, row)) for row in rows]
+
+    def _token_ids(self, captions: list[str], limit: int) -> list[list[str]]:
+        return [[*split_words(caption)[: limit - 1], END] for caption in captions]
+
+    def _embed_rows(self, rows: list[list[str]]) -> Tensor:
+        emb = np.zeros((len(rows), len(rows[-1]), self.width), np.float16)
+        for vectors, row in zip(emb, rows, strict=True):
+            vectors[: len(row)] = [self._vectors.vector(word) for word in row]
+        return self._moved(torch.from_numpy(emb))
+
+
+class _NumberedEncoder(CaptionEncoder):
+    """One whose tokens are whole numbers."""
+
+    @abstractmethod
+    def _embed(self, ids: Tensor) -> Tensor:
+        """[B,L] token ids, -1 for padding, to [B,L,D]."""
+
+    def _embed_rows(self, rows: list[list[int]]) -> Tensor:
+        padded = [row + [-1] * (len(rows[-1]) - len(row)) for row in rows]
+        tokens = self._moved(torch.from_numpy(np.array(padded, np.int64)))
+        return self._embed(tokens).half().masked_fill(tokens[..., None] < 0, 0)
+
+
+class PretrainedEncoder(_NumberedEncoder):
     """The last hidden state of a Hugging Face text model, or of a model's text encoder."""
 
     def __init__(self, name: str, max_tokens: int, device: str) -> None:
@@ -125,7 +168,7 @@ class PretrainedEncoder(CaptionEncoder):
         return self._network(input_ids=ids.clamp(min=0), attention_mask=mask).last_hidden_state
 
 
-class SyntheticEncoder(CaptionEncoder):
+class SyntheticEncoder(_NumberedEncoder):
     """`synthetic-D`: a fixed random vector of width D per word, plus one per position."""
 
     WORDS = 4096
@@ -162,6 +205,8 @@ def get_encoder(
 
 @cache
 def _cached_encoder(name: str, max_tokens: int, device: str) -> CaptionEncoder:
+    if name.startswith(WORDS):
+        return WordEncoder(name, max_tokens, device)
     kind = SyntheticEncoder if re.fullmatch(r"synthetic-[1-9]\d*", name) else PretrainedEncoder
     return kind(name, max_tokens, device)
 

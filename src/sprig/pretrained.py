@@ -8,14 +8,14 @@ import hashlib
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 
 from sprig.errors import SprigError
 
@@ -28,6 +28,8 @@ _TOKENIZER_SETTINGS = "tokenizer_config.json"
 # A vocabulary is often padded to a round size, but never by this much.
 _LEAST_VOCABULARY = 0.9
 
+_Reader = Callable[[Path, bool], tuple[Any, Any]]
+
 
 class _Unusable(Exception):
     """A folder's files do not make an encoder."""
@@ -35,18 +37,27 @@ class _Unusable(Exception):
 
 def load_pretrained(name: str) -> tuple[Any, Any]:
     """The tokenizer and the float32 text network of a folder, or of a name on the hub."""
+    return _load(name, _read)
+
+
+def load_embeddings(name: str) -> tuple[Any, Any]:
+    """Its tokenizer and input embeddings [tokens, D] alone, without waiting for Transformers."""
+    return _load(name, _read_embeddings)
+
+
+def _load(name: str, read: _Reader) -> tuple[Any, Any]:
     try:
         folder = Path(name).expanduser()
         if folder.is_dir():
-            return _read(folder)
+            return read(folder, False)
         if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
             raise _Unusable("there is no such folder")
-        return _from_hub(name)
+        return _from_hub(name, read)
     except _Unusable as error:
         raise SprigError(f"cannot load the caption encoder {name}: {error}") from error
 
 
-def _from_hub(name: str) -> tuple[Any, Any]:
+def _from_hub(name: str, read: _Reader) -> tuple[Any, Any]:
     from huggingface_hub import constants, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
     from huggingface_hub.utils import httpx  # type: ignore[attr-defined]
@@ -56,12 +67,12 @@ def _from_hub(name: str) -> tuple[Any, Any]:
         if isinstance(config := try_to_load_from_cache(name, "config.json"), str):
             # The cache also records which files the hub lacks.
             settled = try_to_load_from_cache(name, _TOKENIZER_SETTINGS) is not None
-            return _read(Path(config).parent, settled)
+            return read(Path(config).parent, settled)
     except (_Unusable, OSError, ValueError) as error:
         state = f"its copy in {constants.HF_HUB_CACHE} is not usable ({error})"
     try:
         try:
-            return _read(_download(name, None), settled=True)
+            return read(_download(name, None), True)
         except OSError as error:
             if error.errno is None:  # the hub's, not the disk's
                 raise
@@ -70,7 +81,7 @@ def _from_hub(name: str) -> tuple[Any, Any]:
             f"{name} is downloaded for this run only, as it cannot be kept in {where}", stacklevel=2
         )
         with TemporaryDirectory(prefix="sprig-encoder-", ignore_cleanup_errors=True) as scratch:
-            return _read(_download(name, scratch), settled=True)
+            return read(_download(name, scratch), True)
     except (OSError, ValueError, httpx.HTTPError, EntryNotFoundError) as error:
         raise _Unusable(f"{state}, and it cannot be downloaded: {_first_line(error)}") from error
 
@@ -101,7 +112,24 @@ def _download(name: str, cache: str | None) -> Path:
     return path.parent
 
 
-def _read(folder: Path, settled: bool = False) -> tuple[Any, Any]:
+def _read_embeddings(folder: Path, settled: bool) -> tuple[Any, Any]:
+    from tokenizers import Tokenizer
+
+    try:
+        tokenizer = Tokenizer.from_buffer((folder / "tokenizer.json").read_bytes())
+        with safe_open(folder / "model.safetensors", "pt") as file:
+            names = file.keys()
+            tables = [file.get_tensor(n) for n in names if n.endswith("word_embeddings.weight")]
+    except (OSError, ValueError, SafetensorError) as error:
+        raise _Unusable(f"a file is missing or damaged: {_first_line(error)}") from error
+    if len(tables) != 1:
+        raise _Unusable("it has no table of word embeddings, as a BERT has")
+    _check_vocabulary(tokenizer.get_vocab_size(), len(tables[0]))
+    tokenizer.no_padding()
+    return tokenizer, tables[0].float().numpy()
+
+
+def _read(folder: Path, settled: bool) -> tuple[Any, Any]:
     """`settled`: a tokenizer's settings that are not here do not exist."""
     from huggingface_hub.errors import StrictDataclassError
 
@@ -118,7 +146,7 @@ def _read(folder: Path, settled: bool = False) -> tuple[Any, Any]:
             tokenizer = transformers.AutoTokenizer.from_pretrained(
                 folder, config=config, trust_remote_code=False, truncation_side="right"
             )
-            _check_vocabulary(tokenizer, config.get_text_config())
+            _check_vocabulary(len(tokenizer), getattr(config.get_text_config(), "vocab_size", None))
             return tokenizer, _network(transformers, folder, config)
     except (
         *(OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, ImportError),
@@ -129,8 +157,7 @@ def _read(folder: Path, settled: bool = False) -> tuple[Any, Any]:
         ) from error
 
 
-def _check_vocabulary(tokenizer: Any, config: Any) -> None:
-    known, wanted = len(tokenizer), getattr(config, "vocab_size", None)
+def _check_vocabulary(known: int, wanted: int | None) -> None:
     if wanted and not _LEAST_VOCABULARY * wanted <= known <= wanted:
         raise _Unusable(
             f"its tokenizer has {known:,} tokens and its network {wanted:,}, "

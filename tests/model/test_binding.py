@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+import pytest
 import torch
 
 from sprig.model.bind import fitting
@@ -42,10 +43,11 @@ def swap_costs(model):
     return right - wrong
 
 
-def test_training_binds_each_colour_to_its_shape(monkeypatch):
+@pytest.mark.parametrize("reader", ["votes", "counts"])
+def test_training_binds_each_colour_to_its_shape(reader, monkeypatch):
     monkeypatch.setattr(fitting, "TOLERANCE_STEPS", 2)
     torch.manual_seed(0)
-    model = build_model({"kind": "bind", **SIZES, **WORDS})
+    model = build_model({"kind": "bind", "reader": reader, "depth": 1, **SIZES, **WORDS})
     scenes = [*product(OBJECTS), *product(OBJECTS, repeat=2)]
     images = torch.stack([picture(scene) for scene in scenes])
     model.prepare(images)
@@ -55,8 +57,15 @@ def test_training_binds_each_colour_to_its_shape(monkeypatch):
     said = [caption(scene[:: 1 if row % 2 else -1]) for row, scene in enumerate(scenes)]
     batch = dict(zip(("image", "emb", "emb_len"), (images, *model.encode(said)), strict=True))
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
-    for _ in range(25):
+    for _ in range(40):
         optimizer.zero_grad()
         model.loss(batch)[0].backward()
         optimizer.step()
     assert swap_costs(model).min() > 3
+
+    assert not model.reads_back
+    model.learn_words(images.repeat(10, 1, 1, 1), 10 * said)
+    reading = model.read(*model.encode(["a pink hook and a teal gate"]))
+    assert sorted(reading.text.split(" + ")) == ["1 × pink hook", "1 × teal gate"]
+    assert reading.refusal is None
+    assert "Outlines: gate, hook. Colours: pink, teal." in reading.repertoire

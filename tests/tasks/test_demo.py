@@ -168,6 +168,25 @@ def test_draw(visit, shipped):
     assert visit.picture("article img") == first
 
 
+def test_it_says_how_it_read_and_offers_to_draw_what_it_refused(visit):
+    page, newest = visit.page, visit.page.locator("article").first
+    visit.say("Prompt", "six red circles")
+    expect(page.get_by_role("alert")).to_contain_text("asks for more than 5 objects")
+    expect(page.get_by_role("alert")).to_contain_text("triangle")
+    expect(page.locator("article")).to_have_count(1)
+    visit.press("Draw it anyway")
+    expect(newest).to_contain_text("six red circles")
+    visit.say("Prompt", "a crimson dot, please")
+    expect(newest).to_contain_text("Read as 1 × red circle")
+
+    visit.press("Change it", "link")
+    visit.say("Words", "a brown square")
+    expect(page.get_by_role("alert")).to_contain_text("asks for a colour")
+    visit.press("Draw it anyway")
+    expect(page.get_by_role("status").first).to_contain_text(re.compile("Read as .*square"))
+    assert len(visit.judged()) == 2
+
+
 def test_a_saved_sample_is_understood_again(visit, shipped, tmp_path):
     page = visit.page
     visit.say("Prompt", PAIR)

@@ -24,7 +24,9 @@ def test_a_bind_state_loads_strictly(prefix):
     assert state.keys() - model.state_dict().keys() == {"tau", "eta"}
     target = nn.ModuleDict({"model": model}) if prefix else model
     target.load_state_dict({prefix + name: tensor for name, tensor in state.items()})
-    assert all(torch.equal(tensor, state[name]) for name, tensor in model.state_dict().items())
+    loaded = model.state_dict()
+    assert all(torch.equal(loaded[name], state[name]) for name in state.keys() - {"tau", "eta"})
+    assert not model.reads_back
     with pytest.raises(RuntimeError, match="theta"):
         target.load_state_dict(target.state_dict() | {prefix + "theta": torch.tensor(1.0)})
 

@@ -32,6 +32,25 @@ def test_the_guarded_step_is_adamw_after_clipping_and_ignores_bad_steps(clip):
         torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-6)
 
 
+def test_matrices_step_by_muon_ignore_bad_steps_and_resume():
+    torch.manual_seed(0)
+    start = torch.randn(24, 8)
+    ours, theirs = nn.Parameter(start.clone()), nn.Parameter(start.clone())
+    plain = torch.optim.Muon([theirs], 1e-3, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
+    state = None
+    for scale in (3.0, torch.nan, 0.5, 1.0):
+        guarded = GuardedAdamW({"matrices": [ours]}, weight_decay=0.1)
+        guarded.load_state_dict(state or guarded.state_dict())
+        gradient = scale * torch.randn(24, 8)
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        _, finite = guarded.guard(torch.tensor(1.0), None)
+        guarded.step()
+        state = guarded.state_dict()
+        if finite:
+            plain.step()
+        assert (ours - theirs).norm() < 0.05 * (theirs - start).norm()  # both round to bf16
+
+
 def test_the_average_soon_forgets_the_first_weights():
     average = [torch.tensor(-1000.0)]
     for step in range(1, 201):

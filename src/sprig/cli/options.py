@@ -23,6 +23,9 @@ Model = Annotated[
 ]
 Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:1, ...")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same pictures.")]
+Anyway = Annotated[
+    bool, typer.Option("--anyway", help="Draw even what the model says that it cannot.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object for each result.")]
 Scale = Annotated[
     int | None,

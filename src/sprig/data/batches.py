@@ -18,8 +18,8 @@ from sprig.encoder import CaptionEncoder
 from sprig.errors import SprigError
 
 Batch = dict[str, Tensor]
-"""image u8 [B,H,W,3], emb f16 [B,L,D], emb_len i32 [B], tier i8 [B], idx i64 [B]; and, when
-objects are weighted, pixel_weight f32 [B,H,W]."""
+"""image u8 [B,H,W,3], emb f16 [B,L,D], emb_len i32 [B], tier i8 [B], idx i64 [B]; when objects
+are weighted, pixel_weight f32 [B,H,W]; and when some captions are undrawable, refusal i8 [B]."""
 
 
 class Draft(NamedTuple):
@@ -76,12 +76,14 @@ class Steps:
             source, tier = self._groups[group]
             example = source.draw(tier, nth, step * size + draw)
             if empty[draw]:
-                example = replace(example, caption="", emb=self._empty_caption)
+                example = replace(example, caption="", emb=self._empty_caption, refusal=0)
             examples[draw] = example
         return [examples[draw] for draw in mine]
 
 
-def collate(examples: Sequence[Example], width: int, object_weight: float = 1.0) -> Draft:
+def collate(
+    examples: Sequence[Example], width: int, object_weight: float = 1.0, refusals: bool = False
+) -> Draft:
     lengths = [0 if example.emb is None else len(example.emb) for example in examples]
     emb = np.zeros((len(examples), max(lengths), width), np.float16)
     for row, example in zip(emb, examples, strict=True):
@@ -97,6 +99,8 @@ def collate(examples: Sequence[Example], width: int, object_weight: float = 1.0)
     if object_weight != 1:
         masks = np.stack([object_mask(example) for example in examples])
         arrays["pixel_weight"] = np.where(masks, np.float32(object_weight), np.float32(1))
+    if refusals:
+        arrays["refusal"] = np.array([example.refusal for example in examples], np.int8)
     rows = [row for row, length in enumerate(lengths) if not length]
     return Draft(arrays, rows, [examples[row].caption for row in rows])
 

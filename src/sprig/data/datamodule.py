@@ -18,7 +18,7 @@ from sprig.data.objects import random_crops
 from sprig.data.scene_sets import ready_pool
 from sprig.data.scenes import SPLITS
 from sprig.data.settings import DataSettings, held_out_count
-from sprig.data.sources import Generated, Source, Stored
+from sprig.data.sources import Generated, Paraphrased, Source, Stored
 from sprig.data.store.manifest import Format
 from sprig.data.store.reader import Dataset, Split
 from sprig.data.workers import cores_each, in_workers
@@ -123,11 +123,15 @@ class SprigDataModule(LightningDataModule):
         return self._val_batches[start]
 
     def images(self, n: int) -> Tensor:
-        """u8 [n,H,W,3]: training images chosen by the seed, or all of them if there are fewer."""
+        """u8 [n,H,W,3], of `examples`."""
+        return torch.from_numpy(np.stack([example.image for example in self.examples(n)]))
+
+    def examples(self, n: int) -> list[Example]:
+        """Training examples chosen by the seed, or all of them if there are fewer."""
         source = self._train
         rng = np.random.default_rng([self.seed, 3])
         chosen = rng.choice(len(source), min(n, len(source)), replace=False)
-        return torch.from_numpy(np.stack([source[int(position)].image for position in chosen]))
+        return [source[int(position)] for position in chosen]
 
     def crops(self, n: int, size: int, seed: int, on_objects: bool = False) -> Tensor:
         """u8 [n,size,size,3] from random training images."""
@@ -141,7 +145,7 @@ class SprigDataModule(LightningDataModule):
         return finish(draft, self._encoder, pin=self.device.type == "cuda")
 
     def _drafts(self, rank: int, world: int) -> "_Drafts":
-        return _Drafts(self._steps, rank, world, self.format.emb_dim, self.settings.object_weight)
+        return _Drafts(self._steps, rank, world, self.format.emb_dim, self.settings)
 
     def _scenes(self, split: str) -> Generated:
         return Generated(split, self.settings.scene_seed, self.format.canvas, self.seed)
@@ -163,6 +167,9 @@ class SprigDataModule(LightningDataModule):
 
     @cached_property
     def _train(self) -> Source:
+        if wording := self.settings.paraphrases:
+            seed, words = self.settings.scene_seed, self._encoder().vocabulary()
+            return Paraphrased(wording, seed, self.format.canvas, words, self.seed)
         if self._dataset is None:
             return self._scenes("train")
         split = _training_split(self._dataset)
@@ -224,11 +231,12 @@ class _Drafts:
     rank: int
     world: int
     width: int
-    object_weight: float
+    settings: DataSettings
 
     def __call__(self, step: int) -> Draft:
         examples = self.steps.examples(step, self.rank, self.world)
-        return collate(examples, self.width, self.object_weight)
+        weight, refusals = self.settings.object_weight, self.settings.undrawable > 0
+        return collate(examples, self.width, weight, refusals)
 
 
 @dataclass(frozen=True)

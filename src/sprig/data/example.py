@@ -21,6 +21,7 @@ class Example:
     record: dict[str, Any]
     caption: str
     emb: NDArray[np.float16] | None = None
+    refusal: int = 0  # a `Cause`: the caption asks for what no image shows, so not for this one
 
     @property
     def tier(self) -> int:

@@ -1,6 +1,8 @@
 """Where examples come from: the scene generator, or part of a stored split."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
 from typing import Protocol
 
 import numpy as np
@@ -9,7 +11,13 @@ from numpy.typing import NDArray
 from sprig.data.example import NO_TIER, Example
 from sprig.data.order import Epochs
 from sprig.data.scenes import SPLITS, TIER_MIX, Scene, make_scene, possible_tiers, split_scene
+from sprig.data.scenes.paraphrase.captions import Paraphraser
+from sprig.data.scenes.paraphrase.meanings import varied
+from sprig.data.settings import Paraphrases
 from sprig.data.store.reader import Split
+
+PARAPHRASED_MIX = (0.24, 0.33, 0.39, 0.04)
+"""By tier. Relations have the most wordings, and long lists the most to mix up."""
 
 
 class Source(Protocol):
@@ -42,6 +50,52 @@ class Generated:
     def draw(self, tier: int, nth: int, slot: int) -> Example:
         index = SPLITS[self._split][(self._first + slot) % len(self)]
         return _example(make_scene(self._seed, index, tier=tier, canvas=self._canvas))
+
+
+class Paraphrased:
+    """Scenes whose objects may repeat, kept in memory, under captions that never do.
+
+    Any word of `vocabulary` may turn up in them.
+    """
+
+    def __init__(
+        self,
+        settings: Paraphrases,
+        seed: int,
+        canvas: tuple[int, int],
+        vocabulary: Sequence[str],
+        order: int = 0,
+    ) -> None:
+        self._settings, self._seed, self._canvas, self._order = settings, seed, canvas, order
+        self._writer = Paraphraser(vocabulary)
+        self.shares = {tier: PARAPHRASED_MIX[tier] for tier in possible_tiers(canvas)}
+        self._tiers = Random(0).choices(
+            list(self.shares), list(self.shares.values()), k=settings.scenes
+        )
+        self._tiers[: len(self.shares)] = self.shares
+        found = {tier: np.flatnonzero(np.array(self._tiers) == tier) for tier in self.shares}
+        self._epochs = {tier: Epochs(found[tier], [order, 1, tier + 1]) for tier in found}
+        self._scenes: dict[int, Scene] = {}
+
+    def __len__(self) -> int:
+        return len(self._tiers)
+
+    def __getitem__(self, position: int) -> Example:
+        return self._example(position, Random(f"caption {position}"), 0.0)
+
+    def draw(self, tier: int, nth: int, slot: int) -> Example:
+        rng = Random(f"caption {self._order} {slot}")
+        return self._example(self._epochs[tier][nth], rng, self._settings.undrawable)
+
+    def _example(self, position: int, rng: Random, undrawable: float) -> Example:
+        if position not in self._scenes:
+            made = make_scene(self._seed, position, tier=self._tiers[position], canvas=self._canvas)
+            scene = varied(made, Random(f"varied {self._seed} {position}"))
+            kept = {key: scene.record[key] for key in ("idx", "tier", "objects")}
+            self._scenes[position] = replace(scene, record=kept)
+        scene = self._scenes[position]
+        caption, cause = self._writer.caption(scene, rng, undrawable)
+        return Example(scene.image, scene.record | {"caption": caption}, caption, refusal=cause)
 
 
 class Stored:

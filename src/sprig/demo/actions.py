@@ -20,7 +20,7 @@ from sprig.model.sprig import SprigModel
 from sprig.tasks import editing
 from sprig.tasks.objects import objects
 from sprig.tasks.parsing import parse
-from sprig.tasks.reading import check_drawable, read
+from sprig.tasks.reading import read
 from sprig.tasks.sampling import sample_many
 from sprig.tasks.scoring import bits_map
 from sprig.tasks.tree_files import model_id
@@ -61,10 +61,9 @@ class Actions:
         }
 
     @validate_call
-    def draw(self, prompt: str, seed: Seed) -> Reply:
-        check_drawable(self.model, prompt)
-        reading, drawn = read(self.model, prompt), sample_many(self.model, prompt, SAMPLES, seed)
-        return {"reading": reading and reading.text, "pictures": [_url(s.image) for s in drawn]}
+    def draw(self, prompt: str, seed: Seed, anyway: bool = False) -> Reply:
+        drawn = sample_many(self.model, prompt, SAMPLES, seed, anyway=anyway)
+        return {"reading": drawn[0].reading, "pictures": [_url(s.image) for s in drawn]}
 
     def upload(self, path: Path, name: str) -> Reply:
         try:
@@ -99,23 +98,24 @@ class Actions:
         words: str = "",
         target: Rect | None = None,
         point: Point | None = None,
+        anyway: bool = False,
     ) -> Reply:
         """`target` is an object's box, and `point` a place on the ground."""
         given = self.model, parse(self.model, self._image(picture))
         middle = target and ((target[0] + target[2]) // 2, (target[1] + target[3]) // 2)
         if action == "add":
-            (edited,) = editing.add(*given, words, point, seed=seed)
+            (edited,) = editing.add(*given, words, point, seed=seed, anyway=anyway)
         elif action == "redraw" and (place := target or point):
-            (edited,) = editing.redraw(*given, place, words, seed=seed)
+            (edited,) = editing.redraw(*given, place, words, seed=seed, anyway=anyway)
         elif action == "replace" and middle:
-            (edited,) = editing.replace(*given, middle, words, seed=seed)
+            (edited,) = editing.replace(*given, middle, words, seed=seed, anyway=anyway)
         elif action == "remove" and middle:
             (edited,) = editing.remove(*given, middle)
         elif action == "move" and middle and point:
             (edited,) = editing.move(*given, middle, point, seed=seed)
         else:
             raise SprigError("click the picture first, to say where")
-        return {"picture": _url(edited.image)}
+        return {"picture": _url(edited.image), "reading": edited.reading}
 
     @validate_call
     def save(self, picture: str, form: Literal["png", "large", "jpeg"]) -> Reply:

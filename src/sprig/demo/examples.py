@@ -12,10 +12,10 @@ MOST, LONGEST, SEARCHED = 6, 80, 200
 SCENES = (
     "a red circle to the left of a blue square",
     "a large striped green diamond on a black background",
-    "a yellow star above a purple ring",
+    "could I have three tiny golden stars?",
     "an orange cross inside a blue frame",
-    "a scene with five shapes",
-    "a cyan ring, a red star, and a large checkered magenta square",
+    "on top, a crimson dot; below it, a purple ring",
+    "cyan ring + red star + big checkered pink square",
 )
 
 

@@ -16,7 +16,7 @@ from urllib.parse import unquote
 from pydantic import ValidationError
 
 from sprig.demo.actions import Actions, Reply
-from sprig.errors import InputChanged, SprigError
+from sprig.errors import InputChanged, SprigError, Undrawable
 
 LOOPBACK = "127.0.0.1"
 PORTS = range(7860, 7960)
@@ -66,7 +66,8 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             status, reply = HTTPStatus.OK, self._answer(self.path.removeprefix("/api/"))
         except (SprigError, OSError) as error:
-            status, reply = HTTPStatus.BAD_REQUEST, {"error": str(error)}
+            status = HTTPStatus.BAD_REQUEST
+            reply = {"error": str(error), "undrawable": isinstance(error, Undrawable)}
         except ValidationError, json.JSONDecodeError, UnicodeDecodeError:
             status, reply = HTTPStatus.BAD_REQUEST, {"error": "the request is not understood"}
         self._send(status, "application/json", json.dumps(reply).encode())

@@ -118,7 +118,8 @@ def _assemble(path: Path, settings: Mapping[str, Any], state: Mapping[str, Tenso
         raise SprigError(f"{path}: {error}") from error
     expected = model.state_dict()
     state = {name: tensor for name, tensor in state.items() if name not in model.retired_buffers}
-    if odd := sorted(expected.keys() ^ state.keys()):
+    absent = model.optional_state().keys() - state.keys()
+    if odd := sorted((expected.keys() - absent) ^ state.keys()):
         problem = "lacks the tensor" if odd[0] in expected else "has an unknown tensor"
         raise SprigError(f"{path} {problem} {odd[0]}")
     for name, tensor in state.items():

@@ -1,6 +1,18 @@
 """What a model makes of a prompt."""
 
 from dataclasses import dataclass
+from enum import IntEnum
+
+
+class Cause(IntEnum):
+    """Why a caption cannot be drawn. A training batch's `refusal` holds these."""
+
+    NONE = 0
+    OBJECT = 1
+    ATTRIBUTE = 2
+    ABSENCE = 3
+    NESTING = 4
+    COUNT = 5
 
 
 @dataclass(frozen=True)

@@ -52,15 +52,17 @@ class SprigModel(nn.Module, ABC):
     exact_masking = False  # whether hidden pixels are summed out exactly
     weighs_pixels = False  # whether a training batch may have a `pixel_weight`
     quick_in_torch = False  # whether one picture takes less in plain torch than loading kernels
-    prepare_images = 0
+    prepare_images = word_examples = 0
     learning_rates = 3e-3, 1e-3  # for its tables and its networks, where `optim.*` says null
     # Constants that earlier files of this model hold. Loading drops them; tree files count them.
     retired_buffers: ClassVar[Mapping[str, float]] = {}
+    # Parts that earlier files lack and that no likelihood uses. They load as zeros.
+    optional_parts: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = replace(config, kind=kind_of(type(self)))
-        self.register_load_state_dict_pre_hook(_drop_retired_buffers)
+        self.register_load_state_dict_pre_hook(_upgrade_state)
 
     @abstractmethod
     def condition(self, emb: Tensor, emb_len: Tensor, bf16: bool = False) -> tuple[Grammar, Texels]:
@@ -86,6 +88,7 @@ class SprigModel(nn.Module, ABC):
         """The "tables" and the "networks", which learn at different rates.
 
         By default, tables are the model's own parameters and networks are those of its layers.
+        Any "matrices" learn at the networks' rate, by Muon in place of AdamW.
         """
         tables = list(self.parameters(recurse=False))
         ids = set(map(id, tables))
@@ -125,13 +128,21 @@ class SprigModel(nn.Module, ABC):
     def prepare(self, image: Tensor) -> None:
         """Fit whatever is not learned by gradient, from `prepare_images` training images."""
 
+    def learn_words(self, image: Tensor, captions: Sequence[str]) -> None:
+        """Find the words for `read`, from `word_examples` training pictures and their captions."""
+
+    @property
+    def learns_refusals(self) -> bool:
+        """Whether a training batch may have a `refusal`."""
+        return False
+
     @property
     def reads_back(self) -> bool:
         """Whether it has a `read`."""
         return False
 
-    def read(self, caption: str, emb: Tensor, emb_len: Tensor) -> Reading:
-        """What it makes of one caption, given as text and as `encode` gives it."""
+    def read(self, emb: Tensor, emb_len: Tensor) -> Reading:
+        """What it makes of one caption."""
         raise SprigError("this model cannot say how it reads a caption")
 
     def restart(self) -> None:
@@ -156,6 +167,11 @@ class SprigModel(nn.Module, ABC):
     @property
     def lattice(self) -> Lattice:
         return get_lattice(self.config.canvas, self.config.grid, self.config.leaf, self.device)
+
+    def optional_state(self) -> dict[str, Tensor]:
+        """The tensors of `optional_parts`."""
+        state = self.state_dict().items()
+        return {name: x for name, x in state if name.partition(".")[0] in self.optional_parts}
 
     def encode(self, captions: Sequence[str]) -> tuple[Tensor, Tensor]:
         """Embed captions with the encoder that the model was trained with."""
@@ -354,11 +370,11 @@ class SprigModel(nn.Module, ABC):
         return chunks(2**16, each, self.device)[0].stop
 
 
-def _drop_retired_buffers(
-    model: SprigModel, state: dict[str, Tensor], prefix: str, *_: object
-) -> None:
+def _upgrade_state(model: SprigModel, state: dict[str, Tensor], prefix: str, *_: object) -> None:
     for name in model.retired_buffers:
         state.pop(prefix + name, None)
+    for name, tensor in model.optional_state().items():
+        state.setdefault(prefix + name, torch.zeros_like(tensor, device="cpu"))
 
 
 def _explain(

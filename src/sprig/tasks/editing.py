@@ -2,8 +2,11 @@
 
 A *region* is a point (x, y) or a box (x0, y0, x1, y1). A *target* is a region, or words that name
 one object of the picture. Every edit gives n versions, or raises `SprigError` with the cause.
+Words that the model knows it cannot draw raise `Undrawable`, unless `anyway`; a version's `reading`
+says how they were read.
 """
 
+import dataclasses
 import warnings
 from collections.abc import Sequence
 
@@ -23,7 +26,7 @@ from sprig.tasks.edits.words import Words
 from sprig.tasks.inputs import Source, check_draws
 from sprig.tasks.parsed_image import ParsedImage
 from sprig.tasks.parsing import as_parsed
-from sprig.tasks.reading import check_drawable
+from sprig.tasks.reading import read, readings
 
 Original = ParsedImage | Source
 Region = Sequence[int]
@@ -40,6 +43,7 @@ def redraw(
     seed: int = 0,
     *,
     keep_layout: bool = False,
+    anyway: bool = False,
 ) -> list[ParsedImage]:
     """Draw a region, or with None the canvas, again under a caption, by default the picture's.
 
@@ -53,45 +57,58 @@ def redraw(
         region_rect(original.tree, region),
         original.caption if caption is None else caption,
     )
-    if caption and caption.strip():
-        check_drawable(model, caption)
+    reading = _reading(model, caption or "", anyway)
     if text.strip() and (cutouts := _cutouts(model, original, seed)):
-        return [cutouts.redraw(region, text) for _ in range(n)]
+        return _read_as(reading, [cutouts.redraw(region, text) for _ in range(n)])
     if not model.object_texels:
         versions = rederive(model, original, rect, text, n, seed, keep_layout)
         if changed_box(original, versions) is None:
             raise SprigError(
                 f"redrawing {region_text(rect)} changed nothing: try a wider region or a new seed"
             )
-        return versions
+        return _read_as(reading, versions)
     editor = Editor(model, original, seed)
     if region is None:
-        return [redraw_canvas(editor, text, keep_layout) for _ in range(n)]
+        return _read_as(reading, [redraw_canvas(editor, text, keep_layout) for _ in range(n)])
     versions = [redraw_region(editor, region, caption, keep_layout) for _ in range(n)]
-    return _noting_spill(editor, region, versions)
+    return _read_as(reading, _noting_spill(editor, region, versions))
 
 
 def recaption(
-    model: SprigModel, original: Original, caption: str, n: int = 1, seed: int = 0
+    model: SprigModel,
+    original: Original,
+    caption: str,
+    n: int = 1,
+    seed: int = 0,
+    *,
+    anyway: bool = False,
 ) -> list[ParsedImage]:
     """The picture under a new caption, with the same layout wherever the words allow it."""
-    return redraw(model, original, None, caption, n, seed, keep_layout=True)
+    return redraw(model, original, None, caption, n, seed, keep_layout=True, anyway=anyway)
 
 
 @torch.no_grad()
 def replace(
-    model: SprigModel, original: Original, target: Target, words: str, n: int = 1, seed: int = 0
+    model: SprigModel,
+    original: Original,
+    target: Target,
+    words: str,
+    n: int = 1,
+    seed: int = 0,
+    *,
+    anyway: bool = False,
 ) -> list[ParsedImage]:
     """Put the object that `words` name in the place of each one of the target."""
     check_draws(n)
+    reading = _reading(model, words, anyway)
     if cutouts := _cutouts(model, original, seed):
-        return [cutouts.replace(target, words) for _ in range(n)]
+        return _read_as(reading, [cutouts.replace(target, words) for _ in range(n)])
     editor = Editor(model, as_parsed(model, original), seed)
     old = _targets(editor, target)
     wanted = [_one_named(editor, words)] * len(old)
     region = None if isinstance(target, str) else target
     versions = [editor.finish(fill(editor, region, old, wanted), words) for _ in range(n)]
-    return _noting_spill(editor, region, versions)
+    return _read_as(reading, _noting_spill(editor, region, versions))
 
 
 @torch.no_grad()
@@ -102,16 +119,19 @@ def add(
     region: Region | None = None,
     n: int = 1,
     seed: int = 0,
+    *,
+    anyway: bool = False,
 ) -> list[ParsedImage]:
     """Draw the objects that `words` name on empty ground: in a region, or wherever is room."""
     check_draws(n)
+    reading = _reading(model, words, anyway)
     if cutouts := _cutouts(model, original, seed):
-        return [cutouts.add(words, region) for _ in range(n)]
+        return _read_as(reading, [cutouts.add(words, region) for _ in range(n)])
     editor = Editor(model, as_parsed(model, original), seed)
     region_rect(editor.start.tree, region)
     named = _naming(editor, words)
     versions = [add_objects(editor, region, named) for _ in range(n)]
-    return _noting_spill(editor, region, versions)
+    return _read_as(reading, _noting_spill(editor, region, versions))
 
 
 @torch.no_grad()
@@ -147,11 +167,18 @@ def _cutouts(model: SprigModel, original: Original, seed: int) -> Cutouts | None
     return Cutouts(model, as_parsed(model, original), seed) if model.object_pictures() else None
 
 
+def _reading(model: SprigModel, words: str, anyway: bool) -> str | None:
+    return readings(model, [words], anyway).get(words) if words.strip() else None
+
+
+def _read_as(reading: str | None, versions: list[ParsedImage]) -> list[ParsedImage]:
+    return [dataclasses.replace(version, reading=reading) for version in versions]
+
+
 def _naming(editor: Editor, text: str) -> Words:
     words = editor.words(text)
     if words.is_blank or not len(words.named):
         raise SprigError(f'the words "{text:.60}" name no object')
-    check_drawable(editor.model, text)
     return words
 
 
@@ -168,14 +195,21 @@ def _targets(editor: Editor, target: Target) -> list[Found]:
         check_understood(model, start, start.tree.rect)
         raise SprigError("the picture has no object")
     if isinstance(target, str):
-        _one_named(editor, target)
-        matches = editor.words(target).fits(start, objects)[1][:, 0].tolist()
-        picked = [found for found, match in zip(objects, matches, strict=True) if match]
+        picked = _described(editor, target, objects)
     else:
         picked = objects_in(model, start, target)
     if not picked:
         raise SprigError(f"no object {_matching(target)}; the picture has {_listing(objects)}")
     return [_only(picked, target)] if isinstance(target, str) else picked
+
+
+def _described(editor: Editor, target: str, objects: list[Found]) -> list[Found]:
+    """What the model cannot draw is none of its objects, whatever else the words would match."""
+    if (reading := read(editor.model, target)) and reading.refusal:
+        return []
+    _one_named(editor, target)
+    matches = editor.words(target).fits(editor.start, objects)[1][:, 0].tolist()
+    return [found for found, match in zip(objects, matches, strict=True) if match]
 
 
 def _only(objects: list[Found], target: Target) -> Found:

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 
 from PIL import Image
@@ -15,11 +15,15 @@ from sprig.viz.overlay import parse_overlay
 
 @dataclass(frozen=True)
 class ParsedImage:
-    """A picture of the canvas's size, a derivation of it, and the caption that both are under."""
+    """A picture of the canvas's size, a derivation of it, and the caption that both are under.
+
+    A sample or an edit also has the `reading` of its words, from a model that can say.
+    """
 
     image: Image.Image
     tree: ParseNode
     caption: str
+    reading: str | None = field(default=None, compare=False)
 
     def overlay(self, scale: int = 4) -> Image.Image:
         return parse_overlay(self.image, self.tree, scale)

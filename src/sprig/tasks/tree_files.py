@@ -19,7 +19,8 @@ ONCE_SHIPPED = {"bind:8baf6fa3"}
 
 
 def model_id(model: SprigModel) -> str:
-    weights = {name: tensor.cpu() for name, tensor in model.state_dict().items()}
+    optional = model.optional_state()
+    weights = {name: x.cpu() for name, x in model.state_dict().items() if name not in optional}
     weights |= {name: torch.tensor(value) for name, value in model.retired_buffers.items()}
     return f"{model.config.kind}:{checksum({}, weights):08x}"
 

@@ -48,11 +48,17 @@ def starting_model(settings: RunSettings, resume: Resume | None = None) -> Sprig
     if resume is not None and resume.path is not None:
         model = build_model(wanted or resume.settings["model"])
     elif settings.init_from is not None:
-        model = _source_model(settings.init_from, wanted)
-    elif wanted is not None:
+        model = _source_model(settings.init_from, wanted, settings.frozen or [])
+    elif wanted is not None and not settings.frozen:
         model = build_model(wanted)
     else:
         raise SprigError("this experiment starts from trained weights: give init_from=PATH")
+    if settings.frozen:
+        parts = {name.partition(".")[0] for name in model.state_dict()}
+        if unknown := sorted(set(settings.frozen) - parts):
+            raise SprigError(f"frozen: this model has no {unknown[0]}, only {sorted(parts)}")
+        for name, parameter in model.train().named_parameters():
+            parameter.requires_grad_(name.partition(".")[0] not in settings.frozen)
     model.objective = _objective(model.objective, settings.objective)
     return model
 
@@ -70,6 +76,8 @@ def build_data(settings: RunSettings, model: SprigModel) -> LightningDataModule:
     data = SprigDataModule(settings.data, **offered)
     if data.settings.object_weight != 1 and not model.weighs_pixels:
         raise SprigError("this model cannot weight pixels, so data.object_weight must be 1")
+    if data.settings.undrawable and not model.learns_refusals:
+        raise SprigError("this model learns no refusals, so data.paraphrases.undrawable must be 0")
     return data
 
 
@@ -158,19 +166,35 @@ def _fitted_to_data(settings: RunSettings) -> dict[str, Any] | None:
     return model | Dataset(path).format.model_dump(include=set(open_keys))
 
 
-def _source_model(path: Path, wanted: Mapping[str, Any] | None) -> SprigModel:
+def _source_model(path: Path, wanted: Mapping[str, Any] | None, frozen: list[str]) -> SprigModel:
     if not path.exists() and str(path) != SHIPPED:
         raise SprigError(f"init_from={path}: no such file or folder")
     source = load_sprig(path if path.exists() else None)
     if wanted is not None:
         old, new = ({"model": each.config.to_dict()} for each in (source, model_outline(wanted)))
-        if changes := differences(old, new):
+        if (changes := differences(old, new)) and frozen:
+            return _around_frozen(build_model(wanted), source, frozen, path)
+        if changes:
             raise SprigError(
                 f"init_from={path} is another model ({described(changes)}); "
                 "match these settings, or use +experiment=finetune, which takes them from it"
             )
     source.restart()
     return source
+
+
+def _around_frozen(
+    model: SprigModel, source: SprigModel, frozen: list[str], path: Path
+) -> SprigModel:
+    """A new model that takes only the frozen parts of another."""
+    theirs = source.state_dict()
+    for name, tensor in model.state_dict().items():
+        if name.partition(".")[0] in frozen:
+            if name not in theirs or theirs[name].shape != tensor.shape:
+                raise SprigError(f"init_from={path} has no {name} of shape {list(tensor.shape)}")
+            tensor.copy_(theirs[name])
+    model.prepare_images = 0
+    return model
 
 
 def _objective(default: Objective, values: Mapping[str, Any]) -> Objective:

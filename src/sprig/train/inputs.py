@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
+import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule, Trainer
 from lightning.pytorch.utilities import move_data_to_device
@@ -58,17 +59,21 @@ def shows_scenes(trainer: Trainer) -> bool:
     return data is not None and data.shows_scenes
 
 
-def training_images(trainer: Trainer, n: int) -> Tensor:
-    """uint8 [n, H, W, 3], or all the training images if there are fewer. Every rank calls this."""
+def training_examples(trainer: Trainer, n: int) -> tuple[Tensor, list[str]]:
+    """n training images, uint8 [n, H, W, 3], or all, and their captions. Every rank calls this."""
     if data := own_data(trainer):
-        return data.images(n)
+        examples = data.examples(n)
+        pixels = np.stack([example.image for example in examples])
+        return torch.from_numpy(pixels), [example.caption for example in examples]
     trainer.fit_loop.setup_data()
     images: list[Tensor] = []
-    for batch in cast(Any, trainer.train_dataloader):
-        images += as_batch(batch)["image"]
+    captions: list[str] = []
+    for batch in map(as_batch, cast(Any, trainer.train_dataloader)):
+        images += batch["image"]
+        captions += batch.get("caption", [""] * len(batch["image"]))
         if len(images) >= n:
             break
-    return torch.stack(images[:n])
+    return torch.stack(images[:n]), captions[:n]
 
 
 def held_out_batches(trainer: Trainer, model: SprigModel) -> Iterator[Batch]:

@@ -23,7 +23,7 @@ from sprig.model.build import build_model
 from sprig.model.checkpoint import FORMAT, RAW, VERSION, upgrade
 from sprig.model.sprig import SprigModel
 from sprig.train.callback import RunStoppedError, SkippedSteps, find_callback
-from sprig.train.inputs import Batch, as_batch, embedded, training_images
+from sprig.train.inputs import Batch, as_batch, embedded, training_examples
 from sprig.train.optim import GuardedAdamW, learning_rate_share
 from sprig.train.settings import OptimSettings
 from sprig.validation import validated
@@ -138,11 +138,14 @@ class SprigModule(LightningModule):
     def on_fit_start(self) -> None:
         self.recent = {name: value.to(self.device) for name, value in self.recent.items()}
         self.failure, self._passes = None, []
-        if self.model.prepare_images:
-            images = training_images(self.trainer, self.model.prepare_images)
-            if self.trainer.is_global_zero:
-                self.model.prepare(images)
-            self.model.prepare_images = 0
+        model = self.model
+        if wanted := max(model.prepare_images, model.word_examples):
+            images, captions = training_examples(self.trainer, wanted)
+            if self.trainer.is_global_zero and model.prepare_images:
+                model.prepare(images[: model.prepare_images])
+            if self.trainer.is_global_zero and model.word_examples:
+                model.learn_words(images[: model.word_examples], captions[: model.word_examples])
+            model.prepare_images = model.word_examples = 0
         if self.trainer.world_size > 1:
             for tensor in self.model.state_dict().values():
                 torch.distributed.broadcast(tensor, 0)
@@ -240,7 +243,7 @@ class SprigModule(LightningModule):
     @override
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         upgrade(checkpoint)
-        self.model.prepare_images = 0
+        self.model.prepare_images = self.model.word_examples = 0
         if self._trainer is None or self.trainer.state.fn != TrainerFn.FITTING:
             return
         if RAW in checkpoint and find_callback(self.trainer, WeightAveraging) is None:

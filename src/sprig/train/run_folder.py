@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 SAVED_ONCE = ".checkpointed"
 # These define a run. The rest (length, hardware, rates, callbacks) may change as it continues.
-FIXED = ("model.", "data.", "objective.", "seed", "init_from")
+FIXED = ("model.", "data.", "objective.", "seed", "init_from", "frozen")
 FREE = ("objective.bf16_networks", "data.workers", "data.val_size", "data.val_batch_size")
 
 Changes = dict[str, tuple[Any, Any]]

@@ -71,6 +71,7 @@ class RunSettings(Section):
     name: str
     run_dir: Path
     init_from: Path | None
+    frozen: list[str] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)]
     model: dict[str, Any] | None = None
     data: dict[str, Any]

@@ -6,8 +6,9 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from sprig.cli.options import Device, Json, Model, PicturesOut, Scale, Seed
+from sprig.cli.options import Anyway, Device, Json, Model, PicturesOut, Scale, Seed
 from sprig.cli.outputs import Outputs
+from sprig.cli.reading import offering_anyway, reading_lines
 from sprig.cli.startup import open_model
 from sprig.errors import SprigError
 
@@ -62,6 +63,7 @@ def edit(
         bool,
         typer.Option("--keep-layout", help="Keep the region's cuts too, as without --region."),
     ] = False,
+    anyway: Anyway = False,
     n: Annotated[int, typer.Option(min=1, help="Versions.")] = 1,
     seed: Seed = 0,
     scale: Scale = None,
@@ -95,18 +97,25 @@ def edit(
     if caption is not None:
         original = dataclasses.replace(original, caption=caption)
     recall(loaded, [text for text in (original.caption, target) if isinstance(text, str)])
-    match action:
-        case "replace":
-            versions = editing.replace(loaded, original, target, given["to"], n, seed)
-        case "add":
-            versions = editing.add(loaded, original, given["add"], place, n, seed)
-        case "remove":
-            versions = editing.remove(loaded, original, target)
-        case "move":
-            versions = editing.move(loaded, original, target, read_region(given["to"]), n, seed)
-        case _:
-            keep = keep_layout or not place
-            versions = editing.redraw(loaded, original, place, to, n, seed, keep_layout=keep)
+    with offering_anyway():
+        match action:
+            case "replace":
+                versions = editing.replace(
+                    loaded, original, target, given["to"], n, seed, anyway=anyway
+                )
+            case "add":
+                versions = editing.add(
+                    loaded, original, given["add"], place, n, seed, anyway=anyway
+                )
+            case "remove":
+                versions = editing.remove(loaded, original, target)
+            case "move":
+                versions = editing.move(loaded, original, target, read_region(given["to"]), n, seed)
+            case _:
+                keep = keep_layout or not place
+                versions = editing.redraw(
+                    loaded, original, place, to, n, seed, keep_layout=keep, anyway=anyway
+                )
     changed = changed_box(original, versions) or ()
     with outputs:
         outputs.begin(image.stem, image)
@@ -114,13 +123,15 @@ def edit(
             "file": str(image),
             "edit": action,
             "caption": versions[0].caption,
+            "reading": versions[0].reading,
             "resized": source.resized,
             "region": region_rect(original.tree, place) if action == "redraw" else changed,
             "changed": changed,
             "versions": sheets.write_each(".edit", versions),
             "out": sheets.write_variants(".edit", original.image, "before", versions),
         }
-        outputs.report(record, f"{ACTIONS[action].done}; pixels changed in {region_text(changed)}")
+        done = f"{ACTIONS[action].done}; pixels changed in {region_text(changed)}"
+        outputs.report(record, *reading_lines(add or to, versions[0].reading), done)
         outputs.finish()
 
 

@@ -8,8 +8,9 @@ from unicodedata import normalize
 
 import typer
 
-from sprig.cli.options import Device, Json, Model, PicturesOut, Scale, Seed
+from sprig.cli.options import Anyway, Device, Json, Model, PicturesOut, Scale, Seed
 from sprig.cli.outputs import Outputs
+from sprig.cli.reading import offering_anyway, reading_lines
 from sprig.cli.startup import open_model
 from sprig.errors import SprigError
 
@@ -32,6 +33,7 @@ def sample(
         Literal["caption", "joint"],
         typer.Option(help="Best by the caption's gain in likelihood, or by p(tree, picture)."),
     ] = "caption",
+    anyway: Anyway = False,
     trees: Annotated[bool, typer.Option("--trees", help="Print and draw each tree.")] = False,
     scale: Scale = None,
     out: PicturesOut = None,
@@ -51,9 +53,17 @@ def sample(
 
         sheets = Sheets(outputs, loaded, scale, len(prompts) * n)
         layout, material = (seed if own is None else own for own in (layout_seed, material_seed))
-        samples = sample_many(
-            loaded, prompts, n, layout, material_seed=material, best_of=best_of, ranking=ranking
-        )
+        with offering_anyway():
+            samples = sample_many(
+                loaded,
+                prompts,
+                n,
+                layout,
+                material_seed=material,
+                best_of=best_of,
+                ranking=ranking,
+                anyway=anyway,
+            )
         outputs.begin("grid")
         if outputs.is_file and len(samples) == 1 and not trees:
             sheet = sheets.write_picture("", samples[0])
@@ -63,11 +73,19 @@ def sample(
             sheet = sheets.write_sheet("", tiles, labels, n if 1 < n < COLUMNS else COLUMNS)
         seeds = {"layout_seed": layout, "material_seed": material}
         for own in batched(samples, n, strict=True):
-            prompt = own[0].caption
+            prompt, reading = own[0].caption, own[0].reading
             outputs.begin("-".join(re.findall(r"\w+", prompt.lower()))[:60] or "sample")
             for index, record in enumerate(sheets.write_each("", own)):
                 lines = [f"{prompt} [{index}]", *str(own[index].tree).splitlines()] if trees else []
-                about = {"caption": prompt, "index": index, **seeds, "out": sheet}
+                if not index:
+                    lines[:0] = reading_lines(prompt, reading)
+                about = {
+                    "caption": prompt,
+                    "reading": reading,
+                    "index": index,
+                    **seeds,
+                    "out": sheet,
+                }
                 outputs.report(about | record, *lines)
         outputs.finish()
 

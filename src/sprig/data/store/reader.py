@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, FiniteFloat, StrictInt
 
-from sprig.caption_limits import NO_ENCODER
+from sprig.caption_limits import NO_ENCODER, WORDS
 from sprig.data.example import NO_TIER, Example, captions_of
 from sprig.data.store import checksums
 from sprig.data.store import manifest as names
@@ -89,10 +89,12 @@ class Dataset:
     def check_fits(self, model: Format) -> None:
         """Refuse a model that needs other images or embeddings.
 
-        If just one of the two has no encoder, examples come without embeddings from now on.
+        If just one of the two has no encoder, examples come without embeddings from now on. So they
+        do for word vectors, which cost nothing to look up again.
         """
         ours, theirs = self.format.model_dump(), model.model_dump()
-        if (self.format.encoder == NO_ENCODER) != (model.encoder == NO_ENCODER):
+        only_one = (self.format.encoder == NO_ENCODER) != (model.encoder == NO_ENCODER)
+        if only_one or model.encoder.startswith(WORDS):
             ours, self.embedded = theirs | {"canvas": self.format.canvas}, False
             for split in self.splits.values():
                 split.embedded = False

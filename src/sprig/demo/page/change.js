@@ -55,14 +55,15 @@ function choose(what) {
 function change(action, more, success) {
   if (isBusy()) return;
   const given = { picture: state.current.picture, target: choice.object?.box, point: choice.point, ...more };
-  attempt("Changing…", "Nothing was changed", async () => {
+  const work = async () => {
     const reply = await ask("change", { action, seed: freshSeed(), ...given });
     await understand(reply.picture);
     adopt({ ...state.current, picture: reply.picture, about: `Changed from “${state.current.name}”, at ${model.size.join("×")} pixels.` });
     $("#words").value = "";
     render();
-    return [["done", success], ...notesOf(reply)];
-  });
+    return [["done", reply.reading ? `${success} Read as ${reply.reading}.` : success], ...notesOf(reply)];
+  };
+  attempt("Changing…", "Nothing was changed", work, () => change(action, { ...more, anyway: true }, success));
 }
 
 function put(words, called) {

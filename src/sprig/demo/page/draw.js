@@ -32,17 +32,18 @@ export function setUp() {
   if (!state.batches.length) draw(prompt.value);
 }
 
-function draw(prompt) {
-  attempt("Drawing…", "Nothing was drawn", async () => {
+function draw(prompt, anyway = false) {
+  const work = async () => {
     const seed = freshSeed();
-    const reply = await ask("draw", { prompt, seed });
+    const reply = await ask("draw", { prompt, seed, anyway });
     const batch = { prompt, seed, reading: reply.reading, pictures: reply.pictures };
     state.batches = [batch, ...state.batches].slice(0, MOST_BATCHES);
     chosen = [0, 0];
     keep();
     render();
     return notesOf(reply);
-  });
+  };
+  attempt("Drawing…", "Nothing was drawn", work, () => draw(prompt, true));
 }
 
 export function render() {

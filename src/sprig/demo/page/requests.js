@@ -14,7 +14,7 @@ async function post(path, body) {
     throw new Refusal("the server did not answer. See the terminal that runs sprig demo");
   });
   const reply = await response.json();
-  if (!response.ok) throw new Refusal(reply.error);
+  if (!response.ok) throw Object.assign(new Refusal(reply.error), { undrawable: reply.undrawable });
   return reply;
 }
 
@@ -34,12 +34,13 @@ export async function understand(picture) {
   if (!readings.has(picture)) readings.set(picture, await ask("understand", { picture }));
 }
 
-/** Each message is [kind, text], of the kind "error", "done", "note" or "working". */
+/** Each message is [kind, text], of the kind "error", "done", "note" or "working", and may add what to do `anyway`. */
 export function tell(...messages) {
   for (const box of document.querySelectorAll("[data-messages]")) {
-    const lines = messages.map(([kind, text]) =>
-      make("p", { className: kind, role: kind === "error" ? "alert" : "status" }, text),
-    );
+    const lines = messages.map(([kind, text, anyway]) => {
+      const offer = anyway && make("button", { className: "anyway", onclick: () => isBusy() || anyway() }, "Draw it anyway");
+      return make("p", { className: kind, role: kind === "error" ? "alert" : "status" }, text, offer);
+    });
     box.replaceChildren(...lines);
   }
 }
@@ -48,15 +49,16 @@ export const notesOf = (reply) => reply.notes.map((note) => ["note", sentence(no
 
 export const isBusy = () => waiting > 0;
 
-/** Run `work` after what was asked before. It gives its messages; a refusal shows after `failure`. */
-export function attempt(doing, failure, work) {
+/** Run `work` after what was asked before. It gives its messages; a refusal shows after `failure`.
+ * If the model cannot draw what was asked, a button offers `anyway`. */
+export function attempt(doing, failure, work, anyway) {
   document.body.ariaBusy = ++waiting > 0;
   queue = queue.then(async () => {
     tell(["working", doing]);
     try {
       tell(...((await work()) ?? []));
     } catch (error) {
-      tell(["error", sentence(`${failure}: ${error.message}`)]);
+      tell(["error", sentence(`${failure}: ${error.message}`), error.undrawable && anyway]);
       if (!(error instanceof Refusal)) reportError(error);
     }
     document.body.ariaBusy = --waiting > 0;

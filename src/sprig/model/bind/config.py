@@ -17,7 +17,9 @@ class BindConfig(ModelConfig):
     leaf: int = size(16, 32, least=3)
     encoder: str = "google-t5/t5-small"
     emb_dim: int = size(512, 2**14)
+    reader: str = "votes"
     width: int = size(128, 4096)
+    depth: int = size(4, 32)
     slots: int = size(5, 6)
     palette: int = size(20, 256)
     stencils: int = size(20, 128)
@@ -36,6 +38,10 @@ class BindConfig(ModelConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.reader not in ("votes", "counts"):
+            raise SprigError(f"model.reader={self.reader!r:.40} must be votes or counts")
+        if self.reader == "counts" and self.width % 4:
+            raise SprigError(f"model.width={self.width} must divide among four heads")
         if min(self.canvas) < self.leaf or max(self.canvas) == self.grid:
             raise SprigError(
                 f"a bind model needs a canvas of more than one cell, with sides of at least "

@@ -62,7 +62,7 @@ class Ground(nn.Module):
 
     def log_prob(self, colours: Tensor, corners: Tensor, turn: Tensor, weights: Tensor) -> Tensor:
         """float64 [B, n, states] for colours [B, n] with turns [n], under log-weights per state."""
-        base = log_matmul(self._components(torch.cat([colours, corners], 1)), weights.mT)
+        base = log_matmul(self.components(torch.cat([colours, corners], 1)), weights.mT)
         base, of_corners = base[:, :-CORNERS], base[:, -CORNERS:]
         steps = torch.arange(CORNERS + 1, device=turn.device)
         sees = (steps[:-1] < steps[:, None]) & self.copies  # [turns, corners]
@@ -82,7 +82,7 @@ class Ground(nn.Module):
         noisy: bool,
     ) -> Tensor:
         """[n] from corners [n, 4], of which `seen` count, α [n] and log-weights [n, Q + 1]."""
-        of_corners = (self._components(corners) + weights[:, None]).logsumexp(2)
+        of_corners = (self.components(corners) + weights[:, None]).logsumexp(2)
         of_corners = of_corners.where(seen & self.copies, -torch.inf)
         option = choose(torch.cat([of_corners, weights + log_alpha[:, None]], 1), generator)
         component = (option - CORNERS).clamp(0, len(self.means) - 1)
@@ -94,7 +94,7 @@ class Ground(nn.Module):
         copied = corners.gather(1, option.clamp(max=CORNERS - 1)[:, None])[:, 0]
         return copied.where(option < CORNERS, new)
 
-    def _components(self, colours: Tensor) -> Tensor:
+    def components(self, colours: Tensor) -> Tensor:
         """[...] -> log p(colour | component), [..., Q + 1]."""
         distinct, which = colours.unique(return_inverse=True)
         scores = log_bin_mass(unpack(distinct)[:, None], self.means, self.log_scales).sum(-1)

@@ -21,6 +21,7 @@ class CaptionLogits(NamedTuple):
     attributes: Tensor  # [B, slots, stencils + patterns + inks]
     grounds: Tensor  # [B, palettes, palette + 1]
     steering: Tensor  # [B, n] for the root's rules
+    causes: Tensor  # [B, causes], or [B, 1] from a network that never refuses
 
 
 class _Block(nn.Module):
@@ -87,6 +88,7 @@ class CaptionReader(nn.Module):
             membership.mT @ torch.cat(votes[:ATTRIBUTES], 2) + mentioned @ self.defaults,
             torch.stack(votes[ATTRIBUTES:], 2).sum(1),
             self.steering((self.cues(tokens).relu() * real).amax(1)),
+            tokens.new_zeros(len(tokens), 1),
         )
 
 

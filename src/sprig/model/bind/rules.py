@@ -8,7 +8,10 @@ from sprig.grammar.base import segment_log_softmax
 from sprig.lattice import CUT_TYPES, Lattice, get_lattice
 from sprig.model.bind.config import BindConfig
 from sprig.model.bind.grammar import SlotGrammar
-from sprig.model.bind.symbols import get_inventory
+from sprig.model.bind.symbols import State, get_inventory
+
+_Table = tuple[Tensor, Tensor]
+"""What all captions share below the root, and what each one has at the root."""
 
 
 class SlotRules(nn.Module):
@@ -31,26 +34,41 @@ class SlotRules(nn.Module):
     def forward(self, steering: Tensor, lattice: Lattice) -> SlotGrammar:
         """`steering` is [B, sum(self.steering)]."""
         inventory = get_inventory(self.config, steering.device)
-        start, root_rule, root_axis = steering.split(self.steering, 1)
-        room = _room(lattice)
-        cuts, usable = self._cuts(root_axis, lattice, room)
-        stop, rules = self._productions(root_rule, lattice, room, usable)
-        start = start.where(inventory.can_start & (inventory.load <= room[-1]), -torch.inf)
+        start, productions, cuts = self._tables(steering, lattice)
+        stop, rules = _with_root(*productions).split(self.steering[:2], 2)
+        stop = stop[:, lattice.region_shape[: lattice.n_leaves]]
+        # From kinds to rules, with the rule last.
+        by_rule = _with_root(*(part[..., inventory.kind, :].mT.contiguous() for part in cuts))
         return SlotGrammar(
-            lattice,
-            inventory.wiring,
-            start.log_softmax(1),
-            stop,
-            cuts,
-            inventory.parent,
-            rules,
-            inventory,
+            lattice, inventory.wiring, start, stop, by_rule, inventory.parent, rules, inventory
         )
+
+    def at_root(self, steering: Tensor, lattice: Lattice) -> Tensor:
+        """log p(start nonterminal, rule, cut) at the root: [B, its cuts, root rules]."""
+        inventory = get_inventory(self.config, steering.device)
+        start, (_, productions), (_, cuts) = self._tables(steering, lattice)
+        own = inventory.root_rules
+        rules = start[:, inventory.parent[own]] + productions[:, 0, self.steering[0] + own]
+        return rules[:, None] + cuts[:, inventory.kind[own]].mT
+
+    def plain_steering(self, penalty: float) -> Tensor:
+        """[1, n]: all the root's rules are alike, but zones and the enclosure cost `penalty`."""
+        inventory = get_inventory(self.config, self.kind_logits.device)
+        start = -penalty * (inventory.state == State.ENCLOSURE)
+        kinds = -self.kind_logits[-1] - penalty * inventory.root_only
+        return torch.cat([start, kinds[inventory.kind], torch.zeros_like(kinds)])[None]
+
+    def _tables(self, steering: Tensor, lattice: Lattice) -> tuple[Tensor, _Table, _Table]:
+        inventory, room = get_inventory(self.config, steering.device), _room(lattice)
+        start, root_rule, root_axis = steering.split(self.steering, 1)
+        start = start.where(inventory.can_start & (inventory.load <= room[-1]), -torch.inf)
+        cuts, usable = self._cuts(root_axis, lattice, room)
+        return start.log_softmax(1), self._productions(root_rule, lattice, room, usable), cuts
 
     def _productions(
         self, root_rule: Tensor, lattice: Lattice, room: Tensor, usable: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """log p(stop | A), [B, n_leaves, S], and log p(rule | its parent A, shape), [B, G, R].
+    ) -> _Table:
+        """log p(stop | A), then log p(rule | its parent A): [G − 1, S + R] and [B, 1, S + R].
 
         At each of the G shapes, one softmax for each nonterminal A, over stopping and A's rules:
 
@@ -69,11 +87,10 @@ class SlotRules(nn.Module):
         steered = options[-1] + F.pad(root_rule, (n_symbols, 0))  # [B, S + R]
         below = segment_log_softmax(options[:-1], whose, n_symbols)[0]
         at_root = segment_log_softmax(steered[:, None], whose, n_symbols)[0]
-        stop, rules = _with_root(below, at_root).split(self.steering[:2], 2)
-        return stop[:, lattice.region_shape[: lattice.n_leaves]], rules
+        return below, at_root
 
-    def _cuts(self, root_axis: Tensor, lattice: Lattice, room: Tensor) -> tuple[Tensor, Tensor]:
-        """log p(cut | rule, shape), [B, C, R], and which of the K kinds can cut a shape, [G, K].
+    def _cuts(self, root_axis: Tensor, lattice: Lattice, room: Tensor) -> tuple[_Table, Tensor]:
+        """log p(cut | kind, shape), [K, classes] and [B, K, cuts]; and the kinds that can, [G, K].
 
         For each kind of rule, one softmax over the cut classes of each shape:
 
@@ -96,10 +113,7 @@ class SlotRules(nn.Module):
         lean = root_axis[..., None] * (lattice.class_axis[root.classes] - 0.5)  # [B, K, cuts]
         one_segment = shape.new_zeros(root.fan)
         at_root = segment_log_softmax(logits[:, root.classes] + lean, one_segment, 1)[0]
-
-        # From kinds to rules, with the rule last.
-        below = below[inventory.kind, : root.classes.start].T.contiguous()
-        return _with_root(below, at_root[:, inventory.kind].mT.contiguous()), usable.T
+        return (below[:, : root.classes.start], at_root), usable.T
 
 
 def _room(lattice: Lattice) -> Tensor:

@@ -51,8 +51,11 @@ class Inventory:
     state: Tensor  # [S]
     load: Tensor  # [S] how many slots it holds
     holder: Tensor  # [S] 1 + its last slot, or 0 with none
+    holds: Tensor  # bool [S, slots]
     can_start: Tensor  # bool [S]
     parent: Tensor  # [R]
+    children: Tensor  # [2, R] low and high
+    root_rules: Tensor  # those whose parent can start
     kind: Tensor  # [R]
     loads: Tensor  # [2, K] of the low and the high child
     root_only: Tensor  # bool [K]
@@ -112,8 +115,11 @@ def get_inventory(config: BindConfig, device: torch.device | str = "cpu") -> Inv
         state=table([int(symbol.state) for symbol in symbols]),
         load=table([symbol.slots.bit_count() for symbol in symbols]),
         holder=table([symbol.slots.bit_length() for symbol in symbols]),
+        holds=table([[bool(s.slots >> j & 1) for j in range(config.slots)] for s in symbols]),
         can_start=table([_can_start(symbol) for symbol in symbols]),
         parent=parent,
+        children=torch.stack([left, right]),
+        root_rules=table([i for i, rule in enumerate(rules) if _can_start(symbols[rule[0]])]),
         kind=kind_of,
         loads=table([(kind.low, kind.high) for kind in kinds]).T,
         root_only=table([kind.family == "zones" for kind in kinds]),

@@ -19,6 +19,9 @@ from sprig.model.families import Family, FamilyTexels, Scores
 from sprig.model.patches import Observed, Patches, fill_hidden, interior, pack, unpack
 from sprig.model.seam import Evidence, PartialImage
 
+FLAT, SMOOTH, FIRST_FIGURE = range(3)
+"""The families, and the number of each one's first texel."""
+
 
 @dataclass(frozen=True)
 class FlatFamily(Family):
