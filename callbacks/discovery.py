@@ -15,7 +15,7 @@ from sprig.callbacks.clock import progress, time_limit
 from sprig.model.pictures.model import PicturesModel
 from sprig.model.pictures.survey import Sighting, discover, sight
 from sprig.train.callback import StepCallback
-from sprig.train.inputs import training_images
+from sprig.train.inputs import training_examples
 from sprig.train.module import SprigModule
 from sprig.train.settings import Share
 from sprig.validation import STRICT
@@ -51,7 +51,7 @@ class Discovery(StepCallback):
         if due <= self.searches:
             return
         model, (height, width) = cast(PicturesModel, run.model), run.model.config.canvas
-        image = training_images(trainer, max(1, self.pixels // (height * width)))
+        image = training_examples(trainer, max(1, self.pixels // (height * width)))[0]
         limit, found = time_limit(trainer), None
         if trainer.is_global_zero:
             seconds = float("inf") if limit is None else self.time_share * limit

@@ -102,7 +102,8 @@ class CountingReader(nn.Module):
     def matrices(self) -> list[nn.Parameter]:
         """The weights of the hidden layers."""
         heads = self._heads()
-        return [m.weight for m in self.modules() if isinstance(m, nn.Linear) and m not in heads]
+        hidden = (m for m in self.modules() if isinstance(m, nn.Linear) and m not in heads)
+        return [p for layer in hidden for p in layer.parameters() if p.ndim == 2]
 
     def forward(self, emb: Tensor, emb_len: Tensor, blur: float = 0.0) -> CaptionLogits:
         """`blur` is the standard deviation of noise on the normalised embeddings."""

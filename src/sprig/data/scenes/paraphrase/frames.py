@@ -44,7 +44,7 @@ def singular(noun: str) -> str:
 @cache
 def word_classes() -> dict[str, str]:
     """The class of each word that by itself names a number, an attribute or a shape."""
-    classes = {}
+    classes: dict[str, str] = {}
     for name, rules in CLASSES.items():
         for phrase in (p.strip() for rule in rules for p in spelled_out(load_rules()[rule])):
             forms = {singular(phrase), plural(phrase)} if name == "SHAPE" else {phrase}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
+from typing import Any, Self
 
 from sprig.data.scenes import vocab
 from sprig.data.scenes.generator import Scene, random_object
@@ -25,6 +26,10 @@ class Group:
     color: str | None = None
     size: str | None = None
     texture: str | None = None
+
+    def without(self, *keys: str) -> Self:
+        unsaid: dict[str, Any] = dict.fromkeys(keys)
+        return replace(self, **unsaid)
 
 
 @dataclass(frozen=True)

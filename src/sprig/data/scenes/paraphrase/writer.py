@@ -168,7 +168,7 @@ class Writer:
         """One group, whose attributes and count may stand far from its noun."""
         say, scattered = self.say, self.chance(0.22)
         apart = [k for k in ADJECTIVES if getattr(group, k) and scattered and self.chance(0.6)]
-        near, self._bare_after = replace(group, **dict.fromkeys(apart)), self.chance(0.15)
+        near, self._bare_after = group.without(*apart), self.chance(0.15)
         words = {key: self.word(group, key) for key in apart}
         text, noun, adjectives = self.phrase(near, loose=True)
         if group.count > 1 and self.chance(0.5 if scattered else 0.05):
@@ -205,7 +205,7 @@ class Writer:
             return self._one_shape(groups, total)
         shared = [key for key in ("color", "size") if key in same and getattr(groups[0], key)]
         if shared and self.chance(0.45 if shared[0] == "color" else 0.15):
-            rest = self._listed([replace(group, **{shared[0]: None}) for group in groups])
+            rest = self._listed([group.without(shared[0]) for group in groups])
             word = say(getattr(groups[0], shared[0]))
             if not any(_CLASHES.get(group.shape, "?") in word for group in groups):
                 return f"{rest} {say('all_alike', W=word, ALL='both' if total == 2 else 'all')}"
@@ -297,8 +297,8 @@ class Writer:
         return self._joined([phrase.text for phrase in phrases])
 
     def _related(self, groups: Sequence[Group], axis: str) -> str:
-        say, flipped = self.say, self.chance(0.5)
-        (a, b), (side, other) = (pair[:: -1 if flipped else 1] for pair in (groups, SIDES[axis]))
+        say, step = self.say, -1 if self.chance(0.5) else 1
+        (a, b), (side, other) = groups[::step], SIDES[axis][::step]
         first, second = self.phrase(a), self.phrase(b)
         values = {"A": first.text, "B": second.text}
         for name in ("prep", "place", "side", "its"):
