@@ -40,7 +40,7 @@ bench: setup
 bench-docs: setup
 	$(BIN)/python -m benchmarks.all --docs $(SECTIONS)
 
-# The picture model on real pictures: 15 training runs of 10 minutes. REAL="emoji --minutes 2" is less.
+# The picture model on real pictures: 14 training runs of 10 minutes. REAL="emoji --minutes 2" is less.
 bench-real: setup
 	$(BIN)/pip install -q -e ".[bench]"
 	$(BIN)/python -m benchmarks.real $(REAL)

@@ -18,7 +18,8 @@ def time_limit(trainer: Trainer) -> float | None:
 
 def progress(trainer: Trainer, run: SprigModule) -> float:
     """How far the run is, from 0 to 1, by whichever limit is nearer."""
-    return max(run.time_share, run.global_step / trainer.max_steps if trainer.max_steps > 0 else 0)
+    steps = trainer.estimated_stepping_batches
+    return max(run.time_share, run.global_step / steps if steps > 0 else 0)
 
 
 class Clock(StepCallback):

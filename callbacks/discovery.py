@@ -13,7 +13,8 @@ from torch import Tensor
 
 from sprig.callbacks.clock import progress, time_limit
 from sprig.model.pictures.model import PicturesModel
-from sprig.model.pictures.survey import Sighting, discover, sight
+from sprig.model.pictures.sprites import Sighting
+from sprig.model.pictures.survey import discover, sight
 from sprig.train.callback import StepCallback
 from sprig.train.inputs import training_examples
 from sprig.train.module import SprigModule
@@ -30,8 +31,8 @@ NEW_ROWS, NEW_EVERY = 8, 16  # pictures, and steps
 class Discovery(StepCallback):
     """Searches for sprites when the run is each of the shares `at` through.
 
-    A search reads training pictures of up to `pixels` in all. If the run has a `max_time`, it takes
-    about `time_share` of that. Finding the sprites in one more picture costs half a training step,
+    A search reads training pictures of up to `pixels` in all. If the run has a `max_time`, it stops
+    after `time_share` of that. Finding the sprites in one more picture costs half a training step,
     so a step uses the pictures of its batch in which they are known, and a few more join them.
     """
 
@@ -39,7 +40,7 @@ class Discovery(StepCallback):
 
     at: tuple[Share, ...] = (0.04, 0.4)
     pixels: PositiveInt = 6_000_000
-    time_share: Annotated[float, Field(gt=0, le=1)] = 0.12
+    time_share: Annotated[float, Field(gt=0, le=1)] = 0.2
 
     def __post_init__(self) -> None:
         self.searches = 0

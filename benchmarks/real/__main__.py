@@ -16,8 +16,9 @@ import torch
 from PIL import Image
 
 from benchmarks import markdown
+from benchmarks.real.gallery import ROWS, draw_gallery
 from benchmarks.real.scores import Thing, codecs, emoji_in, object_scores
-from benchmarks.real.sets import CANVASES, SETS, Absent
+from benchmarks.real.sets import CANVASES, SAME_PICTURES, SETS, Absent
 from sprig import SprigModel, load_sprig
 from sprig.data.emoji import collages
 from sprig.data.example import Example
@@ -49,14 +50,14 @@ def prepared(name: str, home: Path, data: Path) -> Path:
     if not (pictures := home / "source").exists():
         with atomic_folder(pictures) as partial:
             (partial / "truth.json").write_text(json.dumps(SETS[name](partial / "pictures", data)))
-    canvas, dataset = CANVASES.get(name, 64), home / "dataset"
-    run("sprig.cli", "data", "import", pictures / "pictures", "--out", dataset, "--canvas", canvas)
+    if not (dataset := home / "dataset").exists():
+        given = pictures / "pictures", "--out", dataset, "--canvas", CANVASES.get(name, 64)
+        run("sprig.cli", "data", "import", *given)
     return dataset
 
 
-def trained(folder: Path, dataset: Path, minutes: float, *more: str) -> dict[str, float]:
+def trained(folder: Path, dataset: Path, limit: str, *more: str) -> dict[str, float]:
     shutil.rmtree(folder, ignore_errors=True)  # an unfinished run, whose cost is not known
-    limit = time.strftime("trainer.max_time=00:%H:%M:%S", time.gmtime(60 * minutes))
     given = f"data.path={dataset}", f"run_dir={folder}", limit, "logger.mode=disabled", *more
     return {"cpu_minutes": run("sprig.train.main", "+experiment=pictures", *given)}
 
@@ -98,7 +99,7 @@ def measured(name: str, home: Path, model: SprigModel, val: list[Example]) -> di
     return result
 
 
-def bench(name: str, out: Path, data: Path, minutes: float) -> dict[str, Any]:
+def bench(name: str, out: Path, data: Path, limit: str) -> dict[str, Any]:
     """What is already in the set's result.json is not done again."""
     home = out / name
     saved = home / "result.json"
@@ -114,14 +115,19 @@ def bench(name: str, out: Path, data: Path, minutes: float) -> dict[str, Any]:
     dataset = prepared(name, home, data)
     split = Dataset(dataset).splits["val"]
     val = [split.example(position) for position in range(len(split))]
-    if "minutes" not in result:
-        keep(trained(home / "run", dataset, minutes) | {"minutes": minutes})
+    if "limit" not in result:
+        keep(trained(home / "run", dataset, limit) | {"limit": limit})
     if "bpd" not in result:
         keep(measured(name, home, load_sprig(home / "run"), val))
     if not result["kinds"]:  # then it is its ground, exactly
         keep({"ground_bpd": result["bpd"], "ground_cpu_minutes": result["cpu_minutes"]})
         return result
-    cost = trained(home / "ground", dataset, result["minutes"], "callbacks.discovery=null")
+    if name in SAME_PICTURES:
+        other = bench(SAME_PICTURES[name], out, data, limit)
+        keep({key: value for key, value in other.items() if key.startswith("ground_")})
+        return result
+    alone = "callbacks.discovery=null", "callbacks.grids=null"
+    cost = trained(home / "ground", dataset, result["limit"], *alone)
     bpd = float(captioned_bpd(load_sprig(home / "ground"), *unzip(val)).mean())
     keep({"ground_bpd": bpd, "ground_cpu_minutes": cost["cpu_minutes"]})
     return result
@@ -135,6 +141,7 @@ def tables(results: dict[str, dict[str, Any]]) -> dict[str, str]:
             f"**{r['bpd']:.3f}**",
             f"{1 - r['bpd'] / r['JPEG XL']:.1%}",
             f"{r['ground_bpd'] - r['bpd']:z.3f}",
+            r["limit"].partition("=")[2],
             f"{r['cpu_minutes']:.1f}, {r['ground_cpu_minutes']:.1f}",
         ]
         for name, r in results.items()
@@ -148,7 +155,8 @@ def tables(results: dict[str, dict[str, Any]]) -> dict[str, str]:
         ]
         for name, r in results.items()
     ]
-    columns = "Ground alone", "SPRIG", "Below JPEG XL", "Grammar saves", "CPU minutes"
+    columns = ["Ground alone", "SPRIG", "Below JPEG XL", "Grammar saves"]
+    columns += ["Steps or time", "CPU minutes"]
     more = [score[0].upper() + score[1:] for score in OBJECT_SCORES]
     return {
         "bits": markdown.table(["Set", *CODECS, *columns], bits),
@@ -159,21 +167,27 @@ def tables(results: dict[str, dict[str, Any]]) -> dict[str, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", choices=SETS, help="default: all")
-    parser.add_argument("--minutes", type=float, default=10, help="of each training run")
+    length = parser.add_mutually_exclusive_group()
+    length.add_argument("--minutes", type=float, default=10, help="of each training run")
+    length.add_argument("--steps", type=int, help="in place of minutes: then a run is repeatable")
     parser.add_argument(
         "--data", type=Path, default=Path("../shared/real"), help="CIFAR-10 and CLEVR"
     )
     parser.add_argument("--out", type=Path, default=Path("runs/bench-real"))
     parser.add_argument("--docs", action="store_true", help=f"also refresh docs/{PAGE.name}")
     options, results = parser.parse_args(), {}
+    clock = time.strftime("max_time=00:%H:%M:%S", time.gmtime(60 * options.minutes))
+    limit = "trainer." + (f"max_steps={options.steps}" if options.steps else clock)
     for name in options.sets or SETS:
         try:
-            results[name] = bench(name, options.out, options.data, options.minutes)
+            results[name] = bench(name, options.out, options.data, limit)
         except Absent as cause:
             print(f"{name} is not run: {cause}", file=sys.stderr)
     print(*tables(results).values(), f"Runs and pictures are in {options.out}", sep="\n\n")
     if options.docs:
         markdown.fill(PAGE, tables(results))
+        if ROWS.keys() <= results.keys():
+            draw_gallery(options.out)
 
 
 if __name__ == "__main__":

@@ -85,8 +85,8 @@ def emoji_in(image: Image.Image) -> Counter[int]:
     """Which emoji a picture shows, by comparing it with the artwork at every position."""
     pixels, hits = np.asarray(image, float), []
     for kind, artwork in enumerate(emoji()):
-        flipped = np.asarray(artwork, float)[::-1, ::-1]
-        colour, opaque = flipped[..., :3], (flipped[..., 3:] > 240).repeat(3, 2).astype(float)
+        flipped = np.flip(np.asarray(artwork, float))  # the channels too, so alpha is first
+        colour, opaque = flipped[..., 1:], (flipped[..., :1] > 240).repeat(3, 2).astype(float)
         squares = fftconvolve(pixels**2, opaque, "valid") - 2 * fftconvolve(
             pixels, colour * opaque, "valid"
         )

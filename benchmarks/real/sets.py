@@ -110,3 +110,4 @@ SETS: dict[str, Callable[[Path, Path], Truth]] = {
     **{game: partial(_atari, game) for game in GAMES},
 }
 CANVASES = {"cifar10": "32"} | dict.fromkeys(GAMES, "80x64")
+SAME_PICTURES = {"emoji-captions": "emoji"}  # the ground reads no captions

@@ -22,7 +22,7 @@ def stamp_gains(
 ) -> Tensor:
     """[B, G, H, W], from `planes` [B, n·H·W + SLACK]; -inf where a stamp does not fit.
 
-    With `patience`, a position may be given up, as -inf, if its gain is negative after any
+    With `patience`, a position may be given up, as -inf, if its gain is under GIVE_UP after any
     multiple of that many terms. A GPU runs the plain version.
     """
     backend = "cpu" if backend_for(planes.device) == "cpu" else "reference"

@@ -18,7 +18,7 @@ from sprig.kernels.simd import (
     maximum,
     zeros,
 )
-from sprig.kernels.sprites.problem import SLACK, Stamps
+from sprig.kernels.sprites.problem import GIVE_UP, SLACK, Stamps
 from sprig.kernels.threads import for_each
 
 _TASKS = 16
@@ -75,7 +75,7 @@ def _gains(
                     m3, e3 = _times_ratio(m3, e3, planes, at + 3 * LANES, reads, terms, j)
                     if j == check:
                         check += patience
-                        if largest(maximum(maximum(e0, e1), maximum(e2, e3))) < 0:
+                        if largest(maximum(maximum(e0, e1), maximum(e2, e3))) < GIVE_UP:
                             e0 = e1 = e2 = e3 = splat(LOG_ZERO)
                             break
                 store(flat, at, (log2(m0) + e0) * LN_2)

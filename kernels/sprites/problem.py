@@ -6,6 +6,8 @@ from torch import Tensor
 
 SLACK = 64
 """Values that follow a picture's planes, so that whole lanes can be read at its last pixel."""
+GIVE_UP = -14
+"""Bits. A gain is a log-likelihood ratio, so a true match falls this low one time in 2^14."""
 
 
 class Stamps(NamedTuple):

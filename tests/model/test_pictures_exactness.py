@@ -12,7 +12,7 @@ from sprig.kernels.sprites import stamp_gains
 from sprig.model.build import build_model
 from sprig.model.pictures.context import GREY, planes_of
 from sprig.model.pictures.ground import COPIES
-from sprig.model.pictures.residuals import PREDICTORS, Planes
+from sprig.model.pictures.residuals import FIRST_HEAD, PREDICTORS, Planes
 from sprig.model.pictures.sprites import Sprite, SpriteBank, stamps_of, t_weights
 from sprig.model.seam import PartialImage
 from tests import DEVICE
@@ -112,13 +112,31 @@ def test_each_subpixel_sums_to_one_given_those_before_it(texel, place):
     torch.testing.assert_close(scored[likely], by_order.sum(1)[likely], atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("texel", [0, 1])
+@pytest.mark.parametrize("place", [(0, 0), (1, 0), (1, 2), (3, 3)])
+def test_each_head_sums_to_one_whether_or_not_its_hue_has_begun(place):
+    model, (y, x), hues = shaken(canvas=4, grid=1, side=4), place, torch.tensor([0.0, 0.0, 2.0])
+    image = noise(1, 4, 4)
+    image[0, 1, 1] = torch.tensor([RED, 60, 60])
+    for order, channel in enumerate([1, 0, 2]):
+        images = image.repeat(256, 1, 1, 1)
+        images[:, y, x, channel] = torch.arange(256)
+        chances = model.ground.log_prob(images, hues=hues)[:, 3 + order :: 3, y, x].exp()
+        torch.testing.assert_close(chances.sum(0), torch.ones(3), atol=1e-4, rtol=0)
+        assert (chances.std(0) > 1e-6).tolist() == [False, place > (1, 1), False]
+
+
+@pytest.mark.parametrize("texel", [0, 1, 2])
 def test_the_last_pixel_is_drawn_as_it_is_scored(texel):
-    """This reaches the logistics, their coupling, and sprites that use the predictors."""
+    """This reaches the logistics, their coupling, a sprite's predictors, and a blob's head."""
     model, count = shaken(canvas=2, grid=1, side=4), 2744
     model.ground.last.bias[2 + COPIES + 6 : 2 + COPIES + 12] -= 1.5  # the scales
     share, predictor = torch.full((3, 2, 2), 0.6), torch.tensor([4.0, 2, 3]).view(3, 1, 1)
-    model.sprites.store({0: sprite(share, predictor + 0 * share, 0 * share + 1, 0 * share + 2)})
+    rigid, zero = sprite(share, predictor + 0 * share, 0 * share + 1, 0 * share + 2), 0 * share
+    blob = rigid._replace(predictor=zero + FIRST_HEAD, sharpness=zero, peak=zero + 1)
+    model.sprites.store({0: rigid, 1: blob})
+    if texel == 2:  # a grey thing has begun, and its head is not the ground's
+        model.ground.usual[:, 0, 0] = 40
+        model.ground.heads[0, 2 + COPIES : 2 + COPIES + 6] += 0.3
     image = torch.tensor([[[127, 128, 130], [129, 129, 128]], [[126, 129, 129], [0, 0, 0]]]).byte()
     known = torch.tensor([[True, True], [True, False]]).expand(count, -1, -1)
     texels = model.condition(torch.zeros(count, 1, 1), torch.ones(count))[1]

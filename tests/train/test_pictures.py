@@ -1,9 +1,13 @@
 """The picture model, from a folder without captions to objects, with every command."""
 
 import json
+from dataclasses import replace
+from io import BytesIO
+from itertools import product
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 from typer.testing import CliRunner
 
@@ -13,6 +17,13 @@ from sprig.cli import build_app
 from sprig.data.emoji import collages, emoji
 from sprig.data.images import Loaded
 from sprig.errors import CaptionChanged, SprigError
+from sprig.model.build import build_model
+from sprig.model.pictures.discovery import Search
+from sprig.model.pictures.fitting import Places, find_outline, fit_sprite
+from sprig.model.pictures.matching import find
+from sprig.model.pictures.residuals import Planes
+from sprig.model.pictures.sprites import CHANNELS, Sprite
+from sprig.model.pictures.survey import discover, sight
 from sprig.tasks import editing, native
 from sprig.tasks.edits.regions import centre, window
 from sprig.tasks.objects import objects
@@ -140,6 +151,16 @@ def test_a_sprite_s_pixels_are_cheap_and_a_large_picture_has_each_object_once(tr
     assert set(object_scores([truth], [[Thing(o.kind, o.box) for o in found]]).values()) == {1.0}
 
 
+def test_a_sample_s_objects_are_whole(trained):
+    model = load_sprig(trained.dir)
+    images, trees = model.sample(*model.encode([""]), n=24)
+    sizes = {kind: each.shape[:2] for kind, each in model.object_pictures().items()}
+    found = [each for pair in zip(images, trees, strict=True) for each in model.find_objects(*pair)]
+    roomy = [each for each in found if min(np.diff(np.reshape(each.leaf.rect, (2, 2)).T)) > SIDE]
+    assert len(roomy) > 12
+    assert all(images[0][window(each.ink)].shape[:2] == sizes[each.kind] for each in roomy)
+
+
 def test_a_resumed_run_is_the_same_run(trained, new_run, dataset):
     run = new_run("pictures", *trained.base[3:], "callbacks.discovery.at=[0.3,0.6]")
     (run.dir / "checkpoints").mkdir(parents=True)
@@ -161,6 +182,91 @@ def test_fine_tuning_keeps_the_kinds_and_follows_the_clock(trained, new_run, dat
         load_sprig(run.dir).object_pictures().keys()
         == load_sprig(trained.dir).object_pictures().keys()
     )
+
+
+def test_things_that_vary_before_a_fixed_camera_become_blobs():
+    rng, (y, x), images, truths = np.random.default_rng(0), np.indices((24, 32)), [], []
+    for _ in range(64):
+        image, things = 120 + y[..., None] + rng.normal(0, 0.5, (24, 32, 3)), []
+        for left, colour in ((8, (200, 40, 40)), (24, (40, 60, 200))):
+            middle, radius = (left + rng.uniform(-3, 3), rng.uniform(5, 19)), rng.uniform(3, 5)
+            inside = np.hypot(x + 0.5 - middle[0], y + 0.5 - middle[1]) < radius
+            image[inside] = rng.uniform(0.5, 1.2) * np.add(
+                colour, rng.normal(0, 8, (inside.sum(), 3))
+            )
+            things.append(Thing(left, middle))
+        images.append(image.clip(0, 255).astype(np.uint8))
+        truths.append(things)
+    image = torch.tensor(np.stack(images))
+    torch.manual_seed(0)
+    model = build_model({"kind": "pictures", "canvas": [24, 32], "width": 16, "depth": 1})
+    model.objective = replace(model.objective, pixels=1024)
+    model.prepare(image)
+    model.sprites.store(discover(model, image[:56], 0, seconds=0)[0])
+    seen = [(row, *each) for row, own in enumerate(sight(model, image[:56])) for each in own]
+    emb, emb_len = model.encode([""])
+    batch = {"image": image[:56], "emb": emb, "emb_len": emb_len, "sightings": torch.tensor(seen)}
+    optimizer = torch.optim.Adam(model.parameters(), 1e-2)
+    for _ in range(80):
+        optimizer.zero_grad()
+        model.loss(batch)[0].backward()
+        optimizer.step()
+    pairs = zip(image[56:], model.map_parse(image[56:], emb, emb_len), strict=True)
+    found = [[Thing(each.kind, each.ink) for each in model.find_objects(*pair)] for pair in pairs]
+    scores = object_scores(truths[56:], found)
+    assert scores["F1"] > 0.85 and scores["purity"] == 1
+
+
+def search_of(images):
+    """Over a ground that knows nothing."""
+    image = torch.tensor(np.stack(images).clip(0, 255).astype(np.uint8))
+    return Search(Planes.of(image, torch.full((len(image), 3, 24, 24), -5.5)), 20, 4)
+
+
+def test_a_sprite_first_seen_on_black_comes_to_match_on_any_ground():
+    rng, art, images = np.random.default_rng(0), emoji()[KINDS[0]].resize((SIDE, SIDE)), []
+    for index in range(60):
+        ground = (index >= 12) * rng.integers(60, 200, 3) + rng.normal(8, 1, (24, 24, 3))
+        image = Image.fromarray(ground.astype(np.uint8))
+        image.paste(art, (7, 7), art)
+        image.save(file := BytesIO(), "jpeg", quality=90)
+        images.append(np.asarray(Image.open(file)))
+    search, corner = search_of(images), torch.full((12,), 7)
+    outline = find_outline(search.maps, Places(torch.arange(12), corner, corner, (SIDE, SIDE)), 20)
+    narrow = fit_sprite(search.maps, outline)
+    assert len({match.picture for match in find(search.planes, narrow, 0)}) < 50
+    [wide] = search.run({0: narrow}, torch.Generator(), lambda: False).values()
+    assert {match.picture for match in find(search.planes, wide, 0)} == set(range(60))
+
+
+@pytest.mark.parametrize(("columns", "width"), [([7, 13], 9), ([0, 6, 12, 18], 3)])
+def test_two_parts_are_one_thing_and_a_row_is_many(columns, width):
+    images = np.random.default_rng(0).integers(0, 100, (16, 1, 1, 3)) + np.zeros((24, 24, 1))
+    for x in columns:
+        images[:, 7:17, x : x + 3] = 250
+    corner = torch.full((16,), 7)
+    seed = Places(torch.arange(16), corner, corner - 1 + columns[0] % 2, (10, 3))
+    assert find_outline(search_of(images).maps, seed, 20).places.size == (10, width)
+
+
+def test_captions_name_the_kinds_of_a_sample():
+    torch.manual_seed(0)
+    settings = {"kind": "pictures", "canvas": [16, 32], "width": 4, "kinds": 3, "slots": 2}
+    model = build_model(settings | {"encoder": "synthetic", "emb_dim": 64})
+    model.sprites.store(dict.fromkeys(range(3), Sprite.unpack(torch.zeros(sum(CHANNELS), 6, 6))))
+    model.objective, words = replace(model.objective, pixels=1), ["cat", "dog", "fox"]
+    scenes = [*product(range(3)), *product(range(3), repeat=2)]
+    emb, emb_len = model.encode([" and ".join(words[kind] for kind in own) for own in scenes])
+    seen = [(i, kind, 5, 5 + 16 * j) for i, own in enumerate(scenes) for j, kind in enumerate(own)]
+    image = torch.zeros(len(scenes), 16, 32, 3, dtype=torch.uint8)
+    batch = {"image": image, "emb": emb, "emb_len": emb_len, "sightings": torch.tensor(seen)}
+    optimizer = torch.optim.Adam(model.parameters(), 2e-2, betas=(0.9, 0.98))
+    for _ in range(240):
+        optimizer.zero_grad()
+        model.loss(batch)[0].backward()
+        optimizer.step()
+    drawn = [sorted(leaf.texel - 1 for leaf in t.leaves()) for t in model.sample(emb, emb_len)[1]]
+    assert sum(kinds == sorted(own) for kinds, own in zip(drawn, scenes, strict=True)) >= 10
 
 
 def test_the_limit_is_the_clock_if_there_is_one():

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from sprig.caption_limits import NO_ENCODER
 from sprig.eval.batches import Images, model_inputs
 from sprig.eval.score import Floats
 
@@ -34,6 +35,8 @@ def batch_bpd(model: "SprigModel", batch: Mapping[str, Tensor]) -> tuple[Tensor,
     """bpd [B] of a training batch, and the caption gain Δc [B] over the empty caption."""
     image, canvas = batch["image"], model.config.canvas
     captioned = to_bpd(model.log_marginal(image, batch["emb"], batch["emb_len"]), canvas)
+    if model.config.encoder == NO_ENCODER:
+        return captioned, torch.zeros_like(captioned)
     blind = to_bpd(model.log_marginal(image, *model.encode([""] * len(image))), canvas)
     return captioned, blind - captioned
 

@@ -17,6 +17,7 @@ class PicturesConfig(ModelConfig):
     width: int = size(128, 4096)
     depth: int = size(3, 32)
     components: int = size(4, 32)
+    heads: int = size(12, 64, least=0)
     kinds: int = size(128, 1024)
     side: int = size(32, 128, least=4)
     slots: int = size(4, 6)

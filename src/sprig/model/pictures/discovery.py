@@ -7,6 +7,7 @@ have, and if it saves more nats than it takes to describe.
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -21,13 +22,20 @@ from sprig.model.pictures.fitting import (
     fit_sprite,
 )
 from sprig.model.pictures.matching import PRICE, Match, find, places_of, scan, winners
-from sprig.model.pictures.residuals import BOOST, ONES, Planes
+from sprig.model.pictures.residuals import BOOST, Planes
 from sprig.model.pictures.sprites import Sprite
 
 SEED = 9  # px
 SEED_PICTURES = 640  # in which a seed's first likes are sought
 FEW, MANY = 8, 128  # the fewest places that make a sprite, and the most that are fitted
 FAILURES = 150  # seeds in a row, after which the search ends
+CLOSE, LOOSE = 0.05, 0.3  # nats a subpixel, by which a like may fall short of the best ones
+
+
+class Proposal(NamedTuple):
+    saving: float  # nats, less those that describe it
+    sprite: Sprite
+    found: list[Match]
 
 
 class Search:
@@ -36,7 +44,7 @@ class Search:
     def __init__(self, planes: Planes, side: int, room: int) -> None:
         self.planes, self.canvas, self.side, self.room = planes, planes.size, side, room
         self.maps = planes.maps
-        self.untried = self.maps[:, BOOST:ONES].prod(1).log()  # nats, where no seed has been
+        self.untried = self.maps[:, BOOST : BOOST + 3].prod(1).log()  # nats, where no seed has been
         self._forget()
 
     def run(
@@ -56,8 +64,8 @@ class Search:
             free = set(range(self.room)) - self.sprites.keys()
             kind = min(free - unseen.keys() or free)
             outline = self._grow(self._seed(picture))
-            failures = 0 if outline and self._admit(kind, outline) else failures + 1
-        self._refit()
+            failures = 0 if self._admit(kind, outline) else failures + 1
+        self._refit(widely=True)
         return unseen | self.sprites
 
     def _forget(self) -> None:
@@ -89,16 +97,22 @@ class Search:
         return find_outline(self.maps, likes, self.side) if len(likes.y) >= FEW else None
 
     def _likes(self, colour: Tensor, body: Tensor, rows: slice) -> Places:
+        return self._scored_likes(colour, body, rows, CLOSE)[0]
+
+    def _scored_likes(
+        self, colour: Tensor, body: Tensor, rows: slice, slack: float
+    ) -> tuple[Places, Tensor]:
         """Each picture's best match for these colours, best first, if it is among the best."""
         zero = torch.zeros_like(colour)
         # A subpixel scores log 2 if it is the same, 0 at 20 levels off, and never below log 1/4.
         pattern = Sprite(zero + 0.75 * body, zero, colour, zero + 1 / 27, zero + 7 / 3, *[zero] * 3)
         scores, at = scan(self.planes.take(rows), pattern, boosted=False).flatten(1).max(1)
         scores, order = (scores / (3 * body.sum())).sort(descending=True, stable=True)
-        bar = scores[:FEW].median() - 0.05
-        order = order[(scores > 0) & ((scores > bar) | (torch.arange(len(order)) < FEW))]
+        bar = scores[:FEW].median() - slack
+        count = int(((scores > 0) & ((scores > bar) | (torch.arange(len(order)) < FEW))).sum())
+        order = order[:count]
         y, x = at[order] // self.canvas[1], at[order] % self.canvas[1]
-        return Places(order + rows.start, y, x, pattern.size)
+        return Places(order + rows.start, y, x, pattern.size), scores[:count]
 
     def _is_claimed(self, outline: Outline) -> bool:
         """Whether it is a sprite that we have, or a piece of one."""
@@ -107,21 +121,27 @@ class Search:
             return True
         return any(are_twins(outline, sprite) for sprite in self.sprites.values())
 
-    def _admit(self, kind: int, outline: Outline) -> bool:
+    def _admit(self, kind: int, *outlines: Outline | None) -> bool:
+        """Keeps the sprite of whichever outline saves most, if any saves."""
+        proposals = [self._propose(kind, outline) for outline in outlines if outline]
+        best = max(filter(None, proposals), key=lambda each: each.saving, default=None)
+        if best is None or best.saving < 0:
+            return False
+        self._keep(kind, best.sprite, best.found)
+        self._claim(best.sprite, places_of(best.found))
+        return True
+
+    def _propose(self, kind: int, outline: Outline) -> Proposal | None:
         outline = outline._replace(places=outline.places.on(self.canvas))
         if len(outline.places.y) < FEW or self._is_claimed(outline):
-            return False
+            return None
         sprite = fit_sprite(self.maps, outline)
-        found = find(self.planes, sprite, kind)
+        if len(found := find(self.planes, sprite, kind)) < FEW:
+            return None
         old = [each for picture in {m.picture for m in found} for each in self.matches[picture]]
         before, after = (sum(m.gain - PRICE for m in winners(x)) for x in (old, old + found))
-        if len(found) < FEW or after - before < NATS_PER_SUBPIXEL * int(
-            sprite.share.count_nonzero()
-        ):
-            return False
-        self._keep(kind, sprite, found)
-        self._claim(sprite, places_of(found))
-        return True
+        cost = NATS_PER_SUBPIXEL * int(sprite.share.count_nonzero())
+        return Proposal(after - before - cost, sprite, found)
 
     def _keep(self, kind: int, sprite: Sprite, found: list[Match]) -> None:
         self.sprites[kind] = sprite
@@ -134,13 +154,28 @@ class Search:
         odd = (distance > 3 * sprite.spread[0, ..., None] + 16)[sprite.body[0] > 0]
         self.claimed[places.take(odd.float().mean(0) < 0.03).pixels(self.canvas)] = True
 
-    def _refit(self) -> None:
-        """A step of hard EM. The sprites are admitted afresh, best first, which drops twins."""
-        won = defaultdict(list)
-        for match in winners(each for found in self.matches.values() for each in found):
+    def _look_alikes(self) -> list[Match]:
+        """Where each sprite's colours are. Their gains are under 1, so any true match wins."""
+        alikes = []
+        for kind, sprite in self.sprites.items():
+            likes, scores = self._scored_likes(sprite.colour, sprite.body, slice(0, None), LOOSE)
+            rows = zip(*(x[:MANY].tolist() for x in (scores, *likes[:3])), strict=True)
+            alikes += [Match._make((score, kind, *at, *sprite.size)) for score, *at in rows]
+        return alikes
+
+    def _refit(self, widely: bool = False) -> None:
+        """A step of hard EM. The sprites are admitted afresh, best first, which drops twins.
+
+        One that was first seen on black may only ever match on black. `widely` also tries it with
+        the unclaimed places that look like it.
+        """
+        won, matches = defaultdict(list), [m for found in self.matches.values() for m in found]
+        for match in winners(matches + (self._look_alikes() if widely else [])):
             won[match.kind].append(match)
         self._forget()
-        for kind, matches in sorted(won.items(), key=lambda item: -sum(m.gain for m in item[1])):
-            places = places_of(sorted(matches, key=lambda match: match.picture)[:MANY])
-            if outline := find_outline(self.maps, places, self.side):
-                self._admit(kind, outline)
+        for kind, own in sorted(won.items(), key=lambda item: -sum(m.gain for m in item[1])):
+            own.sort(key=lambda match: match.picture)
+            sure = [match for match in own if match.gain > PRICE]
+            choices = [sure, own] if len(own) > 1.2 * len(sure) else [own]
+            places = [places_of(choice[:MANY]) for choice in choices if choice]
+            self._admit(kind, *(find_outline(self.maps, each, self.side) for each in places))

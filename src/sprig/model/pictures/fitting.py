@@ -8,12 +8,15 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
-from sprig.model.pictures.residuals import BOOST, ONES, PREDICTORS
+from sprig.model.pictures.residuals import BOOST, PREDICTORS
 from sprig.model.pictures.sprites import Sprite, t_weights
 
 LEAST_SCALE = 0.3
 LEAST_AREA = 4
 LEAST_CONTRAST = 8  # levels
+# Parts are one thing if they touch when grown by this many px, and then fill at most this share
+# of the window's edge. The first that holds is taken: a pair of footprints, or one of a row.
+JOINS = (2, 0.04), (1, 0.1)
 MOST_SHARE = 0.99
 TWIN_SHIFT = 2  # px
 TWIN_DIFFERENCE = 0.02  # of their insides
@@ -95,7 +98,7 @@ def find_outline(maps: Tensor, places: Places, side: int) -> Outline | None:
     """The thing in the middle of these places, if there is one, within a window of `side` px.
 
     A pixel is the thing's if it is much the same in all of them, and unlike each one's backdrop,
-    which is the usual colour on the window's edge.
+    which is the usual colour on the window's edge. Or it varies half as much as that edge does.
     """
     height, width = places.size
     window = places.moved((height - side) // 2, (width - side) // 2, (side, side))
@@ -107,17 +110,20 @@ def find_outline(maps: Tensor, places: Places, side: int) -> Outline | None:
         (seen - usual).abs().mean(0).median(2).values
         for usual in (colour[..., None], backdrop[:, None, None])
     )
-    own = (contrast > 2 * spread + LEAST_CONTRAST).numpy()
-    parts, _ = ndimage.label(ndimage.binary_dilation(own), np.ones((3, 3)))
+    own = (2 * spread + LEAST_CONTRAST < contrast.maximum(spread[edge].median())).numpy()
     top, left = max(0, (side - height) // 2), max(0, (side - width) // 2)
-    inner = (parts * own)[top : top + height, left : left + width]
-    if not inner.any():
+    inner = np.s_[top : top + height, left : left + width]
+    if not own[inner].any():
         return None
-    own &= parts == np.bincount(inner[inner > 0]).argmax()
-    if own.sum() < LEAST_AREA or own[edge.numpy()].mean() > 0.1:
+    for gap, most_on_edge in JOINS:
+        parts = ndimage.label(ndimage.binary_dilation(own, iterations=gap), np.ones((3, 3)))[0]
+        thing = own & (parts == np.bincount(parts[inner][own[inner]]).argmax())
+        if thing.sum() >= LEAST_AREA and thing[edge.numpy()].mean() <= most_on_edge:
+            break
+    else:
         return None  # too small, or a piece of something larger
-    down, across = box = ndimage.find_objects(own.astype(int))[0]
-    body = torch.from_numpy(ndimage.binary_fill_holes(own[box])).float()
+    down, across = box = ndimage.find_objects(thing.astype(int))[0]
+    body = torch.from_numpy(ndimage.binary_fill_holes(thing[box])).float()
     moved = window.moved(down.start, across.start, (len(body), body.shape[1]))
     return Outline(moved, colour[:, down, across], spread[None, down, across], body[None])
 
@@ -125,7 +131,7 @@ def find_outline(maps: Tensor, places: Places, side: int) -> Outline | None:
 def fit_sprite(maps: Tensor, outline: Outline) -> Sprite:
     """Each subpixel takes the predictor that suits it best, and EM does the rest."""
     seen = outline.places.cut(maps)  # [planes, h, w, n]
-    n, boost = seen.shape[3], seen[BOOST:ONES]
+    n, boost = seen.shape[3], seen[BOOST : BOOST + 3]
     residuals = seen[:BOOST].unflatten(0, (len(PREDICTORS), 3))
     mean = residuals.median(4, keepdim=True).values
     errors = (residuals - mean).abs()

@@ -4,7 +4,9 @@ Neighbours are taken relative to the mean of the pixels to the west and north, i
 they vary. Centres and scales come out in the same units, so one network serves every contrast.
 """
 
+import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -20,6 +22,7 @@ from sprig.model.pictures.context import (
     neighbours_of,
     planes_of,
 )
+from sprig.model.pictures.hues import head_of
 from sprig.model.pictures.mixture import Mixture
 from sprig.model.precision import network_precision
 
@@ -43,6 +46,19 @@ def _place_features(canvas: tuple[int, int], device: torch.device) -> Tensor:
     return torch.cat([y % BLOCK == phase, x % BLOCK == phase, edges, coordinates])
 
 
+class Context(NamedTuple):
+    """What the network makes of the neighbours of n pixels."""
+
+    state: Tensor  # [n, width]
+    base: Tensor  # [3, n] like the next two
+    unit: Tensor
+    shift: Tensor
+    copies: Tensor  # [3, COPIES, n]
+
+    def take(self, index: Tensor) -> "Context":
+        return Context(self.state[index], *(field[..., index] for field in self[1:]))
+
+
 class Ground(nn.Module):
     usual: Tensor  # uint8 [3, 1, H·W + 1]: the median picture, which a fixed camera repeats
 
@@ -52,6 +68,8 @@ class Ground(nn.Module):
         self.first = Linear(FEATURES, width)
         self.hidden = nn.ModuleList(Linear(width, width) for _ in range(config.depth - 1))
         self.last = Linear(width, 10 * self.components + COPIES)
+        # Each is added to the last layer, for the pixels of one hue of blob.
+        self.heads = nn.Parameter(torch.zeros(config.heads, *self.last.weight.shape))
         self.direct = nn.Parameter(torch.zeros(3, 3 * len(OFFSETS)))
         with torch.no_grad():
             self.last.weight.mul_(0.1)
@@ -60,7 +78,7 @@ class Ground(nn.Module):
 
     def forward(
         self, planes: Tensor, picture: Tensor, place: Tensor, bf16: bool = False
-    ) -> Mixture:
+    ) -> Context:
         """For n pixels, each a `place` in a `picture` of `planes`. It reads only earlier ones."""
         table, dtype = neighbour_table(self.canvas, place.device), self.direct.dtype
         near = neighbours_of(planes, table, picture, place).to(dtype)  # [3, neighbours, n]
@@ -86,33 +104,62 @@ class Ground(nn.Module):
             state = self.first(torch.cat(features).T).relu_()
             for layer in self.hidden:
                 state = state + layer(state).relu_()
+        return Context(
+            state,
+            base,
+            unit,
+            self.direct @ around.flatten(0, 1),
+            torch.cat([near[:, :2], usual[:, None]], 1),
+        )
+
+    def mixture(self, context: Context, head: Tensor | None = None) -> Mixture:
+        """From the ground's own last layer, or from a head [n] for each pixel."""
+        state, base, unit, shift, copies = context
+        with network_precision(state.device, state.dtype == torch.bfloat16):
             out = self.last(state)
-        out = out.T.to(dtype, memory_format=torch.contiguous_format)
+            if head is not None:
+                more = F.linear(state, self.heads.flatten(0, 1)).unflatten(1, self.heads.shape[:2])
+                out = out + more[torch.arange(len(head), device=head.device), head]
+        out = out.T.to(base.dtype, memory_format=torch.contiguous_format)
         logits, rest = out.split([self.components + COPIES, 9 * self.components])
         shifts, log_scales, couplings = rest.unflatten(0, (3, 3, self.components))
-        shifts = shifts * unit[:, None] + (self.direct @ around.flatten(0, 1))[:, None]
-        ladder = torch.linspace(-2, 0, self.components, device=place.device)[:, None]
+        shifts = shifts * unit[:, None] + shift[:, None]
+        ladder = torch.linspace(-2, 0, self.components, device=out.device)[:, None]
         return Mixture(
             logits + F.pad(torch.zeros_like(ladder), (0, 0, 0, COPIES), value=-3.0),
             base[:, None] + torch.cat([shifts[:1], shifts[1:] + shifts[:1]]),
             (log_scales + (unit.log()[:, None] + ladder)).clamp(-3, 5),
             couplings + out.new_tensor([1, 1, 0.3])[:, None, None],
-            torch.cat([near[:, :2], usual[:, None]], 1),
+            copies,
         )
 
-    def log_prob_at(
-        self, planes: Tensor, picture: Tensor, place: Tensor, bf16: bool = False
-    ) -> Tensor:
-        """log p(subpixel | all that is before it), [3, n]."""
-        colours = planes[:, picture, place].to(self.direct.dtype)
-        return self(planes, picture, place, bf16).log_prob(colours)
+    def is_open(self, planes: Tensor, picture: Tensor, place: Tensor, hues: Tensor) -> Tensor:
+        """bool [heads, n]: whether an earlier neighbour has that head's hue.
 
-    def log_prob(self, image: Tensor, bf16: bool = False) -> Tensor:
-        """The same for all of uint8 [B, H, W, 3]: [B, 3, H, W], as green, red and blue."""
-        planes, area = planes_of(image), self.canvas[0] * self.canvas[1]
+        A head continues a thing. Where none has begun it knows nothing, and its pixel is uniform.
+        """
+        table = neighbour_table(self.canvas, place.device)
+        usual = neighbours_of(self.usual, table, picture.new_zeros(()), place)
+        heads = head_of(neighbours_of(planes, table, picture, place), usual, hues)
+        return (heads == torch.arange(len(hues), device=place.device)[:, None, None]).any(1)
+
+    def log_prob(self, image: Tensor, bf16: bool = False, hues: Tensor | None = None) -> Tensor:
+        """log p(subpixel | all before it) of uint8 [B, H, W, 3]: [B, 3 · (1 + heads), H, W].
+
+        Green, red and blue come for the ground, and then for the head of each of the `hues`.
+        """
+        planes, area, parts = planes_of(image), self.canvas[0] * self.canvas[1], []
         pixels = torch.arange(len(image) * area, device=image.device)
-        parts = [
-            self.log_prob_at(planes, part // area, part % area, bf16)
-            for part in pixels.split(PIXELS_AT_ONCE[image.device.type])
-        ]
-        return torch.cat(parts, 1).view(3, len(image), *self.canvas).transpose(0, 1)
+        for part in pixels.split(PIXELS_AT_ONCE[image.device.type]):
+            picture, place = part // area, part % area
+            context = self(planes, picture, place, bf16)
+            colours = planes[:, picture, place].to(context.base.dtype)
+            log_p = self.mixture(context).log_prob(colours)
+            if hues is not None and len(hues):
+                head, its = self.is_open(planes, picture, place, hues).nonzero().T
+                others = colours.new_full((len(hues), 3, len(part)), -math.log(256))
+                mixture = self.mixture(context.take(its), head)
+                others[head, :, its] = mixture.log_prob(colours[:, its]).T
+                log_p = torch.cat([log_p, others.flatten(0, 1)])
+            parts.append(log_p)
+        return torch.cat(parts, 1).view(-1, len(image), *self.canvas).transpose(0, 1)

@@ -15,7 +15,7 @@ from sprig.model.pictures.sprites import Sprite, stamps_of
 PRICE = 20.0
 """About what the grammar charges for an object, in nats."""
 OVERLAP = 3  # px by which two objects' boxes may overlap
-PATIENCE = 24  # subpixels
+PATIENCE = 8  # subpixels
 
 
 class Match(NamedTuple):
@@ -36,8 +36,9 @@ class Match(NamedTuple):
 
 def scan(planes: Planes, sprite: Sprite, boosted: bool = True) -> Tensor:
     """Its gain at each position, [B, H, W], or -inf where a scattered few subpixels rule it out."""
+    boost = None if boosted else planes.maps.shape[1] - 1
     stacked = Sprite._make(field[None] for field in sprite)
-    stamps = stamps_of(stacked, torch.tensor([sprite.size]), planes.size, boosted=boosted)
+    stamps = stamps_of(stacked, torch.tensor([sprite.size]), planes.size, boost=boost)
     return stamp_gains(planes.flat, stamps, planes.size, PATIENCE)[:, 0]
 
 

@@ -1,7 +1,7 @@
 """The picture model: a ground network, and sprites that it discovers without labels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -18,6 +18,7 @@ from sprig.model.pictures.context import planes_of
 from sprig.model.pictures.ground import FEATURES, Ground
 from sprig.model.pictures.placing import Held, Placed, Placing
 from sprig.model.pictures.reader import KindReader
+from sprig.model.pictures.residuals import FIRST_HEAD
 from sprig.model.pictures.rules import EMPTY_ROW, FIRST_SLOT_ROW, ObjectRules, get_tables
 from sprig.model.pictures.sprites import Sprite, SpriteBank
 from sprig.model.pictures.texels import BARE, FIRST_SPRITE, SpriteEvidence, SpriteTexels
@@ -29,6 +30,7 @@ SIGHTING_GAIN = 50.0  # nats: enough that the rules must explain every sprite th
 # The rules are few and their sweep is costly, so they learn in a share of the steps, from the
 # batch's first pictures: with captions, twice as many.
 PARSED_SHARE, PARSED = 0.25, 8
+MANY_CUTS = 2**14  # on a larger lattice, the share falls
 
 
 @dataclass(frozen=True)
@@ -85,34 +87,55 @@ class PicturesModel(SprigModel):
         image = checked_images(self.config, batch["image"]).to(self.device)
         emb, emb_len = checked_captions(self.config, batch["emb"], batch["emb_len"], len(image))
         seen = Placed(*batch.get("sightings", image.new_zeros(0, 4).long()).to(self.device).T)
-        area, count = image[0, ..., 0].numel(), max(1, self.objective.pixels)
-        picture = torch.arange(count, device=self.device) % len(image)
-        place = torch.randint(area, (count,), device=self.device)
-        log_p = self.ground.log_prob_at(
-            planes_of(image), picture, place, self.objective.bf16_networks
-        )
-        nll = -(log_p * self._left_to_ground(seen, len(image))[:, picture, place]).mean()
-
+        nll, area = self._pixel_nll(image, seen), image[0, ..., 0].numel()
         parsed = PARSED if self.reader is None else 2 * PARSED
         layout = self._layout_nll(seen.take(seen.owner < parsed), emb[:parsed], emb_len[:parsed])
         return 3 * area * nll + layout, {"nll": nll.detach()}
 
-    def _left_to_ground(self, seen: Placed, count: int) -> Tensor:
-        """[3, count, H·W]"""
-        weights = self.kind_logits.new_ones(3, count, *self.config.canvas)
-        left, sizes = 1 - Sprite.unpack(self.sprites.packed).share, self.sprites.sizes.tolist()
+    def _pixel_nll(self, image: Tensor, seen: Placed) -> Tensor:
+        """The part of −log p(subpixel | the sightings) that the network can change, on average."""
+        shares = self.kind_logits.new_zeros(3, *image.shape[:3])
+        heads = shares.new_full(image.shape[:3], -1, dtype=torch.long)
+        bank, sizes = Sprite.unpack(self.sprites.packed), self.sprites.sizes.tolist()
+        head_of = (bank.predictor[:, 0, 0, 0].long() - FIRST_HEAD).tolist()
         for owner, kind, y, x in torch.stack(seen, 1).tolist():
             height, width = sizes[kind]
-            weights[:, owner, y : y + height, x : x + width] *= left[kind, :, :height, :width]
-        return weights.flatten(2)
+            box = owner, slice(y, y + height), slice(x, x + width)
+            share = bank.share[kind, :, :height, :width]
+            if head_of[kind] >= 0:
+                heads[box].masked_fill_(share[0] > shares[0][box], head_of[kind])
+            shares[:, *box].clamp_(min=share)
+
+        planes, count = planes_of(image), max(1, self.objective.pixels)
+        picture = torch.arange(count, device=self.device) % len(image)
+        place = torch.randint(heads[0].numel(), (count,), device=self.device)
+        share, head = shares.flatten(2)[:, picture, place], heads.flatten(1)[picture, place]
+        context = self.ground(planes, picture, place, self.objective.bf16_networks)
+        colours = planes[:, picture, place].to(self.dtype)
+        log_p = self.ground.mixture(context).log_prob(colours)
+        total = (log_p * (1 - share) * (head < 0)).sum() + 0 * self.ground.heads.sum()
+        if len(its := (head >= 0).nonzero()[:, 0]):
+            other = self.ground.mixture(context.take(its), head[its]).log_prob(colours[:, its])
+            is_open = self.ground.is_open(planes, picture[its], place[its], self.sprites.hues)
+            other = other.exp().where(is_open.gather(0, head[None, its]), 1 / 256)
+            total = total + log_p[:, its].exp().lerp(other, share[:, its]).log().sum()
+        return -total / (3 * count)
 
     def _layout_nll(self, seen: Placed, emb: Tensor, emb_len: Tensor) -> Tensor:
         """About −log p(these sprites at these places | caption), in nats per picture."""
-        if torch.rand(()) > PARSED_SHARE or not self.sprites.sizes.any():
+        share = PARSED_SHARE * min(1, MANY_CUTS / self.lattice.n_cuts) ** 0.5
+        if torch.rand(()) > share or not self.sprites.sizes.any():
             # Every rank must give every parameter a gradient.
             ground = set(self.ground.parameters())
             return 0 * torch.stack([p.sum() for p in self.parameters() if p not in ground]).sum()
         grammar, texels = self.condition(*self._here(emb, emb_len))
+        # Objects that fit in the slots must use them, or the crowd would learn first and keep them.
+        tables, count = (
+            get_tables(self.config.slots, self.device),
+            seen.owner.bincount(minlength=len(emb)),
+        )
+        is_wanted = tables.load == count.where(count <= self.config.slots, -1)[:, None]
+        grammar = replace(grammar, start=grammar.start.where(is_wanted, -torch.inf))
         which, region = texels.placing.holders(seen)
         options = seen.take(which)
         scores = texels.placing.log_prior(options, region) + SIGHTING_GAIN
@@ -130,8 +153,10 @@ class PicturesModel(SprigModel):
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         tables = [*self.parameters(recurse=False), *self.rules.parameters()]
-        ids = set(map(id, tables))
-        return {"tables": tables, "networks": [p for p in self.parameters() if id(p) not in ids]}
+        matrices = [layer.weight for layer in (self.ground.first, *self.ground.hidden)]
+        ids = set(map(id, tables + matrices))
+        networks = [p for p in self.parameters() if id(p) not in ids]
+        return {"tables": tables, "networks": networks, "matrices": matrices}
 
     def bytes_per_image(self) -> int:
         lattice, area = self.lattice, self.config.canvas[0] * self.config.canvas[1]
@@ -154,7 +179,22 @@ class PicturesModel(SprigModel):
             down, across = self.sprites.sizes[kind].tolist()
             box = max(x, 0), max(y, 0), min(x + across, width), min(y + down, height)
             found.append(Found(leaf, box, kind))
-        return found
+        return self._without_parts(found)
+
+    def _without_parts(self, found: list[Found]) -> list[Found]:
+        """A thing that is not round may take several blobs of a head. The largest stands for it."""
+        sprites, wholes = self.sprites.sprites(), list[Found]()
+
+        def is_part(part: Found, whole: Found) -> bool:
+            own, other = sprites[part.kind], sprites[whole.kind]
+            a, b = (torch.tensor(each.ink).view(2, 2).sum(0) / 2 for each in (part, whole))
+            touch = bool((a - b).norm() < (own.size[0] + other.size[0]) / 2 + 1)
+            return touch and own.head == other.head >= 0
+
+        for each in sorted(found, key=lambda each: -sprites[each.kind].size[0]):
+            if not any(is_part(each, whole) for whole in wholes):
+                wholes.append(each)
+        return [each for each in found if each in wholes]
 
     def object_mask(self, image: Tensor, found: Found) -> Tensor:
         body, (x0, y0, x1, y1) = self.sprites.sprites()[found.kind].body[0].cpu() > 0, found.ink

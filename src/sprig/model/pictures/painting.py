@@ -18,7 +18,7 @@ from sprig.model.pictures.context import (
 from sprig.model.pictures.filling import smooth_fill
 from sprig.model.pictures.ground import Ground
 from sprig.model.pictures.placing import Placed
-from sprig.model.pictures.residuals import forecasts
+from sprig.model.pictures.residuals import FIRST_HEAD, forecasts
 from sprig.model.pictures.sprites import CHANNELS, Sprite, SpriteBank, t_weights
 from sprig.model.seam import PartialImage
 
@@ -35,15 +35,22 @@ def draw_exactly(
 ) -> Tensor:
     """The unknown pixels from the likelihood. Each sprite is cropped to its leaf, of `rects`."""
     planes, table = planes_of(canvas.image), neighbour_table(ground.canvas, rects.device)[:3]
-    fields = _laid_out(bank, placed, rects, len(canvas.image), ground.canvas)
+    fields, hues = _laid_out(bank, placed, rects, len(canvas.image), ground.canvas), bank.hues
     for picture, place in _wavefronts(~canvas.known):
-        mixture, own = ground(planes, picture, place), fields[:, picture, place]
+        context, own = ground(planes, picture, place), fields[:, picture, place]
         sprite = Sprite._make(own.split(CHANNELS))
         colours, near = torch.zeros_like(sprite.mean), neighbours_of(planes, table, picture, place)
+        mixture, head = ground.mixture(context), sprite.predictor[0].long() - FIRST_HEAD
         for channel, share in enumerate(sprite.share):
             colours[channel] = mixture.draw(channel, colours, generator)
             chance = torch.rand(len(share), generator=generator, device=share.device)
-            its = (chance < share).nonzero()[:, 0]
+            if len(its := ((chance < share) & (head >= 0)).nonzero()[:, 0]):
+                other = ground.mixture(context.take(its), head[its])
+                is_open = ground.is_open(planes, picture[its], place[its], hues)
+                uniform = torch.randint(256, its.shape, generator=generator, device=its.device)
+                level = other.draw(channel, colours[:, its], generator)
+                colours[channel, its] = level.where(is_open.gather(0, head[None, its])[0], uniform)
+            its = ((chance < share) & (head < 0)).nonzero()[:, 0]
             weights = t_weights(sprite.mean[channel, its], sprite.sharpness[channel, its])
             forecast = forecasts(near.to(colours.dtype), colours[0])[:, channel]
             forecast = forecast[sprite.predictor[channel, its].long(), its]
@@ -68,7 +75,7 @@ def draw_plainly(
     reached = F.max_pool2d(hidden[:, None].float(), 3, 1, 1)[:, 0] > 0
     drawn = planes.clone()
     for picture, place in _wavefronts(reached):
-        mixture = ground(planes, picture, place).cooled(TEMPERATURE)
+        mixture = ground.mixture(ground(planes, picture, place)).cooled(TEMPERATURE)
         colours = torch.zeros_like(mixture.centres[:, 0])
         for channel in range(3):
             colours[channel] = mixture.draw(channel, colours, generator)

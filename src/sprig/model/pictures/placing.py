@@ -14,7 +14,7 @@ from torch import Tensor
 
 from sprig.kernels.sprites import log_ratios, stamp_gains
 from sprig.lattice import Lattice
-from sprig.model.pictures.residuals import BOOST, Planes
+from sprig.model.pictures.residuals import Planes
 from sprig.model.pictures.sprites import Sprite, SpriteBank, rim_of, stamps_of
 
 CROP = 1.0
@@ -104,6 +104,12 @@ class Placing:
         scores += _side_scores(placed.x - x0, x1 - x0, width, grid)
         return scores - self.log_norms[self.lattice.region_shape[region], placed.kind]
 
+    def overhang(self, placed: Placed, region: int) -> Tensor:
+        """How many of each sprite's rows and columns lie outside a region: [n]."""
+        first, rect = torch.stack([placed.x, placed.y], 1), self.lattice.rects[region]
+        last = first + self.bank.sizes[placed.kind].flip(1)
+        return ((rect[:2] - first).clamp(min=0) + (last - rect[2:]).clamp(min=0)).sum(1)
+
     def gains(self, planes: Planes, placed: Placed) -> Tensor:
         """Over the ground, at each pixel of n sprites of one kind: [n, height, width]."""
         kind, (down, across) = int(placed.kind[0]), planes.size
@@ -115,7 +121,7 @@ class Placing:
         corner = (placed.owner * planes.flat.shape[1] + corner)[:, None, None, None]
         residual, boost = (
             planes.flat.take(corner + (plane * down * across + offset))
-            for plane in (3 * sprite.predictor.long() + channel, BOOST + channel)
+            for plane in sprite.planes(channel)
         )
         return log_ratios(residual, boost, sprite.terms()).sum(1)
 

@@ -1,5 +1,7 @@
 """The caption network: each token votes for kinds of object, in the slot that it falls in."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -8,6 +10,7 @@ from sprig.kernels.linear import Linear
 from sprig.model.pictures.config import PicturesConfig
 
 WIDTH, WINDOW = 64, 5
+GAIN = 4.0  # the length of a token's vector, which suits it to the ground's learning rate
 OPENS_BIAS = -2.0  # about one token in eight opens a new slot, before any training
 
 
@@ -16,9 +19,9 @@ class KindReader(nn.Module):
         super().__init__()
         self.slots = config.slots
         self.project, self.mix = Linear(config.emb_dim, WIDTH), Linear(WINDOW * WIDTH, WIDTH)
-        self.opens, self.steering = Linear(WIDTH, 1), Linear(2 * WIDTH, n_steering)
+        self.gates, self.steering = Linear(WIDTH, 2), Linear(2 * WIDTH, n_steering)
         self.votes = Linear(config.emb_dim, config.kinds, bias=False)
-        for head in (self.opens, self.steering, self.votes):
+        for head in (self.gates, self.steering, self.votes):
             for parameter in head.parameters():
                 nn.init.normal_(parameter, std=0.003)
 
@@ -29,10 +32,12 @@ class KindReader(nn.Module):
         """
         real = (torch.arange(emb.shape[1], device=emb.device) < emb_len[:, None])[..., None]
         words = F.layer_norm(emb.where(real, 0.0), emb.shape[2:])
+        words = words * GAIN / math.sqrt(emb.shape[2])
         tokens = F.pad(self.project(words) * real, (0, 0, WINDOW // 2, WINDOW // 2))
         tokens = F.gelu(self.mix(tokens.unfold(1, WINDOW, 1).flatten(2))) * real
-        count = (self.opens(tokens) + OPENS_BIAS).sigmoid().cumsum(1)  # [B, L, 1]
+        opens, speaks = self.gates(tokens).split(1, 2)  # [B, L, 1]
+        count = (opens + OPENS_BIAS).sigmoid().cumsum(1)
         distance = count - torch.arange(self.slots, device=emb.device)
-        membership = (-3 * distance.square()).softmax(2)  # [B, L, slots]
+        membership = (-3 * distance.square()).softmax(2) * 2 * speaks.sigmoid()  # [B, L, slots]
         summary = torch.cat([tokens.relu().amax(1), tokens.sum(1) / 8], 1)
         return membership.mT @ self.votes(words), self.steering(summary)

@@ -18,7 +18,8 @@ PREDICTORS = ((0, 0, 0), (4, 4, 0), (9, 9, -5), (13, 13, -10), (16, 16, -16))
 LUMA = 19 / 64, 7 / 64  # luma = G + these shares of R − G and B − G
 BOOST = 3 * len(PREDICTORS)
 """The first of three planes of 1 / p(subpixel | ground). They follow the residuals."""
-ONES = BOOST + 3
+FIRST_HEAD = len(PREDICTORS) + 1
+"""Each head has three planes of p(subpixel | head) / p(subpixel | ground), from 3 × this on."""
 
 
 def forecasts(near: Tensor, green: Tensor) -> Tensor:
@@ -41,7 +42,7 @@ def wrapped(difference: Tensor) -> Tensor:
 
 
 class Planes(NamedTuple):
-    """What `stamp_gains` reads, for B pictures with a margin on each side."""
+    """What `stamp_gains` reads, for B pictures with a margin on each side. The last is all ones."""
 
     flat: Tensor  # [B, planes · height · width + SLACK]
     size: tuple[int, int]
@@ -50,7 +51,7 @@ class Planes(NamedTuple):
     def of(
         cls, image: Tensor, log_ground: Tensor, visible: Tensor | None = None, margin: int = 0
     ) -> Self:
-        """`log_ground` is [B, 3, H, W].
+        """`log_ground` is [B, 3 · (1 + heads), H, W].
 
         A pixel that is hidden, or that is forecast from a hidden one, is left to the ground.
         """
@@ -60,15 +61,17 @@ class Planes(NamedTuple):
         own = levels[..., :-1]
         near = levels.index_select(2, nearest.flatten()).unflatten(2, (3, -1)).transpose(1, 2)
         residuals = wrapped(own - forecasts(near, own[0])).view(BOOST, batch, height, width)
-        boost = (-log_ground).exp()
+        own, heads = log_ground[:, None, :3], log_ground[:, 3:].unflatten(1, (-1, 3))
+        boost = torch.cat([-own, heads - own], 1).flatten(1, 2).exp()
         if visible is not None:
             seen = F.pad(visible.flatten(1), (0, 1), value=True)
             seen = seen[:, :-1] & seen[:, nearest].all(1)
             boost = boost.where(seen.view(batch, 1, height, width), -1)
         size = height + 2 * margin, width + 2 * margin
-        planes = cls(boost.new_full((batch, (ONES + 1) * size[0] * size[1] + SLACK), -1), size)
+        count = BOOST + boost.shape[1] + 1
+        planes = cls(boost.new_full((batch, count * size[0] * size[1] + SLACK), -1), size)
         inner = planes.maps[..., margin : margin + height, margin : margin + width]
-        inner[:, :BOOST], inner[:, BOOST:ONES], inner[:, ONES] = residuals.transpose(0, 1), boost, 1
+        inner[:, :BOOST], inner[:, BOOST:-1], inner[:, -1] = residuals.transpose(0, 1), boost, 1
         return planes
 
     @property

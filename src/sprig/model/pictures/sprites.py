@@ -4,7 +4,7 @@
     t(r) ∝ (1 + ((r − mean) / scale)²)^−2, over the 256 residuals
 
 The ground's part lets a sprite be covered, and takes what the sprite knows nothing about: the
-pixels around its outline, or the smooth chroma of a JPEG.
+pixels around its outline, or the smooth chroma of a JPEG. A blob has a head in place of t.
 """
 
 from collections.abc import Mapping
@@ -16,9 +16,12 @@ from torch import Tensor, nn
 
 from sprig.kernels.sprites import Stamps
 from sprig.model.pictures.context import GREY
-from sprig.model.pictures.residuals import BOOST, ONES
+from sprig.model.pictures.residuals import BOOST, FIRST_HEAD
 
 CHANNELS = [3, 3, 3, 3, 3, 3, 1, 1]
+
+Sighting = tuple[int, int, int]
+"""A kind, and the y and x of its box."""
 
 
 class Sprite(NamedTuple):
@@ -46,6 +49,18 @@ class Sprite(NamedTuple):
         """uint8 [..., h, w, 3]"""
         return (self.colour.movedim(-3, -1)[..., [1, 0, 2]] + GREY).to(torch.uint8)
 
+    @property
+    def head(self) -> int:
+        """A blob's head of the ground network. A rigid sprite's is negative."""
+        return int(self.predictor[0, 0, 0]) - FIRST_HEAD
+
+    def planes(self, channel: Tensor) -> Tensor:
+        """Where each subpixel's residual and boost are: [2, ...]."""
+        residual = 3 * self.predictor.long() + channel
+        return torch.stack(
+            [residual, residual.where(self.predictor >= FIRST_HEAD, BOOST + channel)]
+        )
+
     def terms(self) -> Tensor:
         """The kernel's five, [5, ..., 3, h, w]."""
         share, sharpness = self.share, self.sharpness
@@ -65,11 +80,12 @@ def rim_of(size: Tensor, grid: int) -> Tensor:
 
 
 def stamps_of(
-    sprites: Sprite, sizes: Tensor, area: tuple[int, int], grid: int = 0, boosted: bool = True
+    sprites: Sprite, sizes: Tensor, area: tuple[int, int], grid: int = 0, boost: int | None = None
 ) -> Stamps:
     """For G sprites, stacked, of `sizes` [G, 2], on planes of that `area`.
 
     With a `grid`, rims count only where they gain, which bounds the gain of every crop from above.
+    `boost` is a plane to read in place of the ground's.
     A sprite's subpixels are scattered, so that a few of them can rule a position out.
     """
     which, channel, y, x = (sprites.share > 0).nonzero().T
@@ -78,8 +94,9 @@ def stamps_of(
     own = Sprite._make(field.expand_as(sprites.share)[index] for field in sprites)
     terms, place, size = own.terms(), torch.stack([y, x], 1), sizes[which]
     terms[4] = (place.minimum(size - 1 - place) < rim_of(size, grid)).any(1)
-    boost = BOOST + channel if boosted else torch.full_like(channel, ONES)
-    planes = torch.stack([3 * own.predictor.long() + channel, boost])
+    planes = own.planes(channel)
+    if boost is not None:
+        planes[1] = boost
     start = F.pad(which.bincount(minlength=len(sizes)).cumsum(0), (1, 0))
     return Stamps(start, sizes, ((planes * area[0] + y) * area[1] + x).T, terms.T)
 
@@ -101,6 +118,14 @@ class SpriteBank(nn.Module):
             for kind, (height, width) in enumerate(self.sizes.tolist())
             if height
         }
+
+    @property
+    def hues(self) -> Tensor:
+        """The hue of each head, up to the last that a blob uses; NaN for one that none does."""
+        corners = Sprite.unpack(self.packed[..., :1, :1])
+        head, hue = corners.predictor[:, 0, 0, 0].long() - FIRST_HEAD, corners.mean[:, 0, 0, 0]
+        hues = hue.new_full((max(0, int(head.max()) + 1),), torch.nan)
+        return hues.index_put_((head[head >= 0],), hue[head >= 0])
 
     def store(self, sprites: Mapping[int, Sprite]) -> None:
         """In place, since the weights' average shares these buffers."""

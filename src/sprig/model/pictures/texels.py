@@ -23,6 +23,7 @@ from sprig.model.seam import Evidence, PartialImage, Texels
 
 BARE, FIRST_SPRITE = 0, 1
 """Texel FIRST_SPRITE + k has the sprite of kind k."""
+OVERHANG = 6.0  # nats a pixel, in a calm sample
 
 
 class SpriteTexels(Texels):
@@ -57,18 +58,27 @@ class SpriteTexels(Texels):
         is_open = rectangle_sums(hidden, leaves.tree, lattice.rects[leaves.region]) > 0
         wanted = (is_open & (texels != BARE)).nonzero()[:, 0]
         leaves = leaves.take(wanted)
-        placed = self.place(leaves, texels[wanted], canvas, generator)
+        placed = self.place(leaves, texels[wanted], canvas, generator, whole=not noisy)
         if noisy:
             rects = lattice.rects[leaves.region]
             return draw_exactly(self.ground, self.placing.bank, placed, rects, canvas, generator)
         return draw_plainly(self.ground, self.placing.bank, placed, canvas, generator)
 
     def place(
-        self, leaves: Nodes, texels: Tensor, canvas: PartialImage, generator: torch.Generator | None
+        self,
+        leaves: Nodes,
+        texels: Tensor,
+        canvas: PartialImage,
+        generator: torch.Generator | None,
+        whole: bool = False,
     ) -> Placed:
-        """Where each leaf's sprite is, given the known pixels: drawn, or else the likeliest."""
+        """Where each leaf's sprite is, given the known pixels: drawn, or else the likeliest.
+
+        With `whole`, sprites keep inside their leaves if they can, and above all on the canvas.
+        """
         seen = len(texels) > 0 and bool(canvas.known.any())
-        return self.place_on(self._read(*canvas)[1] if seen else None, leaves, texels, generator)
+        planes = self._read(*canvas)[1] if seen else None
+        return self.place_on(planes, leaves, texels, generator, whole)
 
     def place_on(
         self,
@@ -76,6 +86,7 @@ class SpriteTexels(Texels):
         leaves: Nodes,
         texels: Tensor,
         generator: torch.Generator | None,
+        whole: bool = False,
     ) -> Placed:
         chosen = [torch.stack([texels[:0]] * 4)]
         for tree, texel, region in zip(leaves.tree, texels, leaves.region, strict=True):
@@ -85,6 +96,9 @@ class SpriteTexels(Texels):
                 scores = self.placing.log_prior(options, region.expand_as(which))
             else:
                 scores = self.placing.scores(planes, options, which, region.expand_as(which))
+            if whole:
+                for bounds in (int(region), self.placing.lattice.root):
+                    scores = scores - OVERHANG * self.placing.overhang(options, bounds)
             chosen.append(torch.stack(options.take(choose(scores[None], generator))))
         return Placed(*torch.cat(chosen, 1))
 
@@ -92,8 +106,9 @@ class SpriteTexels(Texels):
         """log p(subpixel | ground), which is 0 for a hidden one, and what the sprites read."""
         if visible is not None:
             image = smooth_fill(image.float(), visible, 128.0).round().to(torch.uint8)
-        log_ground = self.ground.log_prob(image)
+        log_ground = self.ground.log_prob(image, hues=self.placing.bank.hues)
         planes = Planes.of(image, log_ground.detach(), visible, self.placing.margin)
+        log_ground = log_ground[:, :3]
         return log_ground if visible is None else log_ground * visible[:, None], planes
 
 
