@@ -25,12 +25,13 @@ LEAST_AREA = 14
 HUES = 72
 
 
+def is_camera_fixed(image: Tensor, usual: Tensor) -> bool:
+    return bool((planes_of(image).short() - usual).abs().amax(0).median() <= STEADY)
+
+
 def make_blobs(image: Tensor, usual: Tensor, heads: int, side: int) -> list[Sprite]:
-    """For uint8 [B, H, W, 3]. There are none unless the camera is fixed."""
-    planes = planes_of(image)
-    if not heads or (planes.short() - usual).abs().amax(0).median() > STEADY:
-        return []
-    tint = tint_of(planes, usual)
+    """For uint8 [B, H, W, 3] from a fixed camera."""
+    tint = tint_of(planes_of(image), usual)
     counts = tint[tint.abs() > TINT].angle().histc(HUES, -math.pi, math.pi).numpy()
     counts = ndimage.gaussian_filter1d(counts, 1, mode="wrap")
     is_peak = (counts > np.roll(counts, 1)) & (counts >= np.roll(counts, -1))

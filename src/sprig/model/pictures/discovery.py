@@ -6,7 +6,7 @@ have, and if it saves more nats than it takes to describe.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import torch
@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sprig.model.pictures.fitting import (
+    LEAST_CONTRAST,
     NATS_PER_SUBPIXEL,
     Outline,
     Places,
@@ -39,12 +40,17 @@ class Proposal(NamedTuple):
 
 
 class Search:
-    """A search for up to `room` sprites of up to `side` px, in the `planes` of some pictures."""
+    """A search for up to `room` sprites of up to `side` px, in the `planes` of some pictures.
 
-    def __init__(self, planes: Planes, side: int, room: int) -> None:
+    A fixed camera's `scenery` is the median picture, as the first three planes would hold it.
+    """
+
+    def __init__(self, planes: Planes, side: int, room: int, scenery: Tensor | None = None) -> None:
         self.planes, self.canvas, self.side, self.room = planes, planes.size, side, room
-        self.maps = planes.maps
+        self.maps, self.scenery = planes.maps, scenery
         self.untried = self.maps[:, BOOST : BOOST + 3].prod(1).log()  # nats, where no seed has been
+        if scenery is not None:
+            self.untried *= (self.maps[:, :3] - scenery).abs_().mean(1) > LEAST_CONTRAST
         self._forget()
 
     def run(
@@ -58,9 +64,9 @@ class Search:
             else:
                 self._keep(kind, sprite, found)
         self._refit()
-        failures = 0
+        failures, pictures = 0, self._pictures(generator)
         while failures < FAILURES and len(self.sprites) < self.room and has_time():
-            picture = int(torch.randint(len(self.maps), (), generator=generator))
+            picture = next(pictures)
             free = set(range(self.room)) - self.sprites.keys()
             kind = min(free - unseen.keys() or free)
             outline = self._grow(self._seed(picture))
@@ -72,6 +78,12 @@ class Search:
         self.sprites: dict[int, Sprite] = {}
         self.matches: dict[int, list[Match]] = defaultdict(list)  # by picture
         self.claimed = torch.zeros_like(self.untried, dtype=torch.bool)
+
+    def _pictures(self, generator: torch.Generator) -> Iterator[int]:
+        """With a fixed camera, each picture's worst patch may be the same hopeless thing."""
+        while True:
+            picture = int(torch.randint(len(self.maps), (), generator=generator))
+            yield from [picture] * (1 if self.scenery is None else 3)
 
     def _seed(self, picture: int) -> Places:
         side = min(SEED, self.side)
@@ -87,14 +99,17 @@ class Search:
         body = torch.ones(1, *seed.size)
         for rows in (slice(first, first + SEED_PICTURES), slice(0, None)):
             likes = self._likes(seed.cut(self.maps[:, :3])[..., 0], body, rows).take(slice(FEW))
-            outline = find_outline(self.maps, likes, self.side) if len(likes.y) == FEW else None
+            outline = self._outline(likes) if len(likes.y) == FEW else None
             if outline is None or self._is_claimed(outline):
                 return None
             shift = int(outline.places.y[0] - likes.y[0]), int(outline.places.x[0] - likes.x[0])
             seed, body = seed.moved(*shift, outline.places.size), outline.body
         assert outline is not None
         likes = self._likes(outline.colour, body, slice(0, None)).take(slice(MANY))
-        return find_outline(self.maps, likes, self.side) if len(likes.y) >= FEW else None
+        return self._outline(likes) if len(likes.y) >= FEW else None
+
+    def _outline(self, places: Places) -> Outline | None:
+        return find_outline(self.maps, places, self.side, self.scenery)
 
     def _likes(self, colour: Tensor, body: Tensor, rows: slice) -> Places:
         return self._scored_likes(colour, body, rows, CLOSE)[0]
@@ -178,4 +193,4 @@ class Search:
             sure = [match for match in own if match.gain > PRICE]
             choices = [sure, own] if len(own) > 1.2 * len(sure) else [own]
             places = [places_of(choice[:MANY]) for choice in choices if choice]
-            self._admit(kind, *(find_outline(self.maps, each, self.side) for each in places))
+            self._admit(kind, *(self._outline(each) for each in places))

@@ -14,9 +14,9 @@ from sprig.model.pictures.sprites import Sprite, t_weights
 LEAST_SCALE = 0.3
 LEAST_AREA = 4
 LEAST_CONTRAST = 8  # levels
-# Parts are one thing if they touch when grown by this many px, and then fill at most this share
-# of the window's edge. The first that holds is taken: a pair of footprints, or one of a row.
-JOINS = (2, 0.04), (1, 0.1)
+# Parts are one thing if they touch when grown by this many px, and then span at most this share
+# of the window. The first that holds is taken: a pair of footprints, or one of a long row.
+JOINS = (2, 0.75), (1, 0.85), (0, 1.0)
 MOST_SHARE = 0.99
 TWIN_SHIFT = 2  # px
 TWIN_DIFFERENCE = 0.02  # of their insides
@@ -94,35 +94,43 @@ def are_twins(a: Outline | Sprite, b: Outline | Sprite) -> bool:
     return bool(((inside * differs).sum((2, 3)) < TWIN_DIFFERENCE * inside.sum((2, 3))).any())
 
 
-def find_outline(maps: Tensor, places: Places, side: int) -> Outline | None:
+def find_outline(
+    maps: Tensor, places: Places, side: int, scenery: Tensor | None = None
+) -> Outline | None:
     """The thing in the middle of these places, if there is one, within a window of `side` px.
 
     A pixel is the thing's if it is much the same in all of them, and unlike each one's backdrop,
     which is the usual colour on the window's edge. Or it varies half as much as that edge does.
+    A fixed camera's backdrop is its `scenery` [3, H, W].
     """
     height, width = places.size
     window = places.moved((height - side) // 2, (width - side) // 2, (side, side))
     seen = window.cut(maps[:, :3])  # [3, side, side, n]
     edge = torch.ones(side, side, dtype=torch.bool)
     edge[1:-1, 1:-1] = False
-    colour, backdrop = seen.median(3).values, seen[:, edge].median(1).values
+    colour, backdrop = seen.median(3).values, seen[:, edge].median(1).values[:, None, None]
+    if scenery is not None:
+        backdrop = window.cut(scenery.expand(len(maps), -1, -1, -1))
     spread, contrast = (
-        (seen - usual).abs().mean(0).median(2).values
-        for usual in (colour[..., None], backdrop[:, None, None])
+        (seen - usual).abs().mean(0).median(2).values for usual in (colour[..., None], backdrop)
     )
-    own = (2 * spread + LEAST_CONTRAST < contrast.maximum(spread[edge].median())).numpy()
+    y, x = (corner.median() + torch.arange(side) for corner in (window.y, window.x))
+    on_canvas = ((y >= 0) & (y < maps.shape[2]))[:, None] & (x >= 0) & (x < maps.shape[3])
+    stands_out = 2 * spread + LEAST_CONTRAST < contrast.maximum(spread[edge].median())
+    own = (stands_out & on_canvas).numpy()
     top, left = max(0, (side - height) // 2), max(0, (side - width) // 2)
     inner = np.s_[top : top + height, left : left + width]
     if not own[inner].any():
         return None
-    for gap, most_on_edge in JOINS:
-        parts = ndimage.label(ndimage.binary_dilation(own, iterations=gap), np.ones((3, 3)))[0]
+    for gap, longest in JOINS:
+        grown = ndimage.binary_dilation(own, iterations=gap) if gap else own
+        parts = ndimage.label(grown, np.ones((3, 3)))[0]
         thing = own & (parts == np.bincount(parts[inner][own[inner]]).argmax())
-        if thing.sum() >= LEAST_AREA and thing[edge.numpy()].mean() <= most_on_edge:
+        down, across = box = ndimage.find_objects(thing.astype(int))[0]
+        if max(thing[box].shape) <= longest * side:
             break
-    else:
+    if thing.sum() < LEAST_AREA or thing[edge.numpy()].mean() > 0.1:
         return None  # too small, or a piece of something larger
-    down, across = box = ndimage.find_objects(thing.astype(int))[0]
     body = torch.from_numpy(ndimage.binary_fill_holes(thing[box])).float()
     moved = window.moved(down.start, across.start, (len(body), body.shape[1]))
     return Outline(moved, colour[:, down, across], spread[None, down, across], body[None])

@@ -73,7 +73,7 @@ class PicturesModel(SprigModel):
         texels = SpriteTexels(
             self.ground, placing, logits, get_tables(config.slots, emb.device).row
         )
-        return self.rules(steering, self.lattice), texels
+        return self.rules(steering, self.lattice, placing.usual_cells()), texels
 
     def loss(
         self, batch: Mapping[str, Tensor], reduce: Reduce | None = None

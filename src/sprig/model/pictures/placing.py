@@ -5,6 +5,7 @@ It may be at any pixel. The leaf may crop its rim, and the cropped pixels belong
     p(corner | kind, leaf) ∝ exp(−CROP · the rows and columns that are cropped)
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
@@ -104,11 +105,19 @@ class Placing:
         scores += _side_scores(placed.x - x0, x1 - x0, width, grid)
         return scores - self.log_norms[self.lattice.region_shape[region], placed.kind]
 
+    def usual_cells(self) -> int:
+        """The side of the smallest square leaf that most kinds fit."""
+        sides, grid = self.bank.sizes[self.live].amax(1), self.lattice.grid
+        return math.ceil((sides - 2 * rim_of(sides, grid)).median() / grid) if len(sides) else 1
+
     def overhang(self, placed: Placed, region: int) -> Tensor:
-        """How many of each sprite's rows and columns lie outside a region: [n]."""
-        first, rect = torch.stack([placed.x, placed.y], 1), self.lattice.rects[region]
-        last = first + self.bank.sizes[placed.kind].flip(1)
-        return ((rect[:2] - first).clamp(min=0) + (last - rect[2:]).clamp(min=0)).sum(1)
+        """The px [n] by which sprites leave their leaf, and squares around them the canvas."""
+        first, size = torch.stack([placed.x, placed.y], 1), self.bank.sizes[placed.kind].flip(1)
+        margin = (size.amax(1, keepdim=True) - size + 1) // 2 + 1
+        leaf, canvas = self.lattice.rects[[region, self.lattice.root]]
+        beyond = [leaf[:2] - first, first + size - leaf[2:]]
+        beyond += [margin - first, first + size + margin - canvas[2:]]
+        return torch.cat(beyond, 1).clamp(min=0).sum(1)
 
     def gains(self, planes: Planes, placed: Placed) -> Tensor:
         """Over the ground, at each pixel of n sprites of one kind: [n, height, width]."""

@@ -19,6 +19,7 @@ from sprig.model.pictures.config import PicturesConfig
 
 EMPTY_ROW, CROWD_ROW, FIRST_SLOT_ROW = range(3)
 """The rows of the texels' priors."""
+CRAMPED = 6.0  # nats, for a cut that leaves a child no room for its objects
 
 
 class Tables(NamedTuple):
@@ -53,6 +54,21 @@ def get_tables(slots: int, device: torch.device | str) -> Tables:
     )
 
 
+@lru_cache(maxsize=8)
+@torch.inference_mode(False)
+def _cramped(lattice: Lattice, slots: int, cells: int) -> Tensor:
+    """How many of a cut's children are too small for their loads: [slots², cut classes].
+
+    Training would find this too, but slowly, as it sees most shapes seldom.
+    """
+    rects = lattice.rects
+    room = ((rects[:, 2:] - rects[:, :2]) // (cells * lattice.grid)).prod(1)
+    cuts = [shape.cuts.start + nth for shape in lattice.shapes for nth in range(shape.fan)]
+    loads = torch.arange(slots**2, device=rects.device)[:, None]
+    sides = (lattice.cut_lo, loads // slots), (lattice.cut_hi, loads % slots)
+    return torch.stack([room[child[cuts]] < load.clamp(min=1) for child, load in sides]).sum(0)
+
+
 class ObjectRules(nn.Module):
     def __init__(self, config: PicturesConfig) -> None:
         super().__init__()
@@ -66,8 +82,11 @@ class ObjectRules(nn.Module):
         self.sizes = len(tables.load), len(tables.parent), len(tables.parent)
         self.steering = nn.Parameter(torch.zeros(sum(self.sizes)))
 
-    def forward(self, steering: Tensor, lattice: Lattice) -> BandedGrammar:
-        """A caption's `steering` [B, sum(self.sizes)] is added to the model's own."""
+    def forward(self, steering: Tensor, lattice: Lattice, cells: int) -> BandedGrammar:
+        """A caption's `steering` [B, sum(self.sizes)] is added to the model's own.
+
+        An object needs a leaf of about `cells` a side.
+        """
         tables, batch = get_tables(self.slots, steering.device), len(steering)
         start, root_rule, root_axis = (steering + self.steering).split(self.sizes, 1)
         n_shapes, n_symbols, root = len(lattice.shapes), self.sizes[0], lattice.shapes[-1]
@@ -80,7 +99,8 @@ class ObjectRules(nn.Module):
         whose = torch.cat([torch.arange(n_symbols, device=steering.device), tables.parent])
         stop, rules = segment_log_softmax(options, whose, n_symbols)[0].split(self.sizes[:2], 2)
 
-        below = segment_log_softmax(self.cut_logits, lattice.class_shape, n_shapes)[0]
+        cut_logits = self.cut_logits - CRAMPED * _cramped(lattice, self.slots, cells)
+        below = segment_log_softmax(cut_logits, lattice.class_shape, n_shapes)[0]
         below, at_root = below[tables.loads].tensor_split([root.classes.start], 1)  # [R, classes]
         lean = root_axis[..., None] * (lattice.class_axis[root.classes] - 0.5)
         cuts = torch.cat([below.expand(batch, -1, -1), (at_root + lean).log_softmax(2)], 2)

@@ -7,7 +7,8 @@ from time import monotonic
 import torch
 from torch import Tensor
 
-from sprig.model.pictures.blobs import differing, make_blobs, sight_blobs
+from sprig.model.pictures.blobs import differing, is_camera_fixed, make_blobs, sight_blobs
+from sprig.model.pictures.context import GREY
 from sprig.model.pictures.discovery import Search
 from sprig.model.pictures.matching import Match, by_picture, find, winners
 from sprig.model.pictures.model import PicturesModel
@@ -31,17 +32,20 @@ def discover(
     """
     end, config = monotonic() + seconds, model.config
     planes = _planes(model, image, monotonic() + seconds / 2)
-    search = Search(planes, model.sprites.packed.shape[-1], config.kinds)
+    usual = model.ground.usual.cpu()
+    is_fixed = is_camera_fixed(image[:LEAST_PICTURES], usual)
+    scenery = usual[:, 0, :-1].float().unflatten(1, config.canvas) - GREY if is_fixed else None
+    search = Search(planes, model.sprites.packed.shape[-1], config.kinds, scenery)
     generator = torch.Generator().manual_seed(seed)
     sprites = search.run(_sprites(model, False), generator, lambda: monotonic() < end)
     matches = (match for found in search.matches.values() for match in found)
-    sightings, usual = _sightings(matches, len(planes.flat)), model.ground.usual.cpu()
+    sightings = _sightings(matches, len(planes.flat))
 
-    blobs = make_blobs(image[:LEAST_PICTURES], usual, config.heads, search.side)
-    if 0 < len(blobs) <= config.kinds:
+    if is_fixed and config.heads:
+        blobs = make_blobs(image[:LEAST_PICTURES], usual, config.heads, search.side)
         changed = differing(image[: len(sightings)], usual)
         covered = changed & _repeated(planes, sprites, sightings)
-        if covered.sum() < RIGID_ENOUGH * changed.sum():
+        if 0 < len(blobs) <= config.kinds and covered.sum() < RIGID_ENOUGH * changed.sum():
             return dict(enumerate(blobs)), []
     return dict(sorted(sprites.items())), sightings
 

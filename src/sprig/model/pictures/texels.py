@@ -74,7 +74,7 @@ class SpriteTexels(Texels):
     ) -> Placed:
         """Where each leaf's sprite is, given the known pixels: drawn, or else the likeliest.
 
-        With `whole`, sprites keep inside their leaves if they can, and above all on the canvas.
+        With `whole`, sprites keep inside their leaves if they can, and off the canvas's edge.
         """
         seen = len(texels) > 0 and bool(canvas.known.any())
         planes = self._read(*canvas)[1] if seen else None
@@ -97,8 +97,7 @@ class SpriteTexels(Texels):
             else:
                 scores = self.placing.scores(planes, options, which, region.expand_as(which))
             if whole:
-                for bounds in (int(region), self.placing.lattice.root):
-                    scores = scores - OVERHANG * self.placing.overhang(options, bounds)
+                scores = scores - OVERHANG * self.placing.overhang(options, int(region))
             chosen.append(torch.stack(options.take(choose(scores[None], generator))))
         return Placed(*torch.cat(chosen, 1))
 
