@@ -33,22 +33,23 @@ assert not {"torch", "numpy", "wandb"} & set(sys.modules)
     assert "--best-of" in done.stdout
 
 
-def test_one_picture_needs_no_compiler(sprig):
-    assert sprig("sample", "a red circle", "--out", "red.png", model=None).code == 0
-    assert sprig("score", "red.png", model=None).code == 0  # which caches the empty caption
+def test_one_picture_needs_no_compiler(tmp_path):
     script = """
 import sys
 from contextlib import suppress
 from sprig.cli import main
-for command in ["score", "parse"]:
+draw = ["sample", "a red circle", "--out", "red.png"]
+for command in [draw, ["score", "red.png"], ["parse", "red.png"]]:
     with suppress(SystemExit):
-        main([command, "red.png"])
-assert not {"torch._dynamo", "sympy", "numba"} & set(sys.modules)
+        main(command)
+assert not {"torch._dynamo", "sympy", "numba", "transformers"} & set(sys.modules)
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path
+    )
     assert done.returncode == 0, done.stderr
     assert "bpd" in done.stdout
-    assert "1 object" in done.stdout
+    assert "red circle  at" in done.stdout
 
 
 def test_sample_writes_what_the_function_returns(sprig, exported, model):

@@ -56,7 +56,12 @@ class Figures(nn.Module):
         self, figure: Tensor, leaves: Patches, generator: torch.Generator, noisy: bool
     ) -> Tensor:
         """The packed interior [n, side, side] of each figure, placed to suit any visible pixels."""
-        stencil, pattern, ink = torch.unravel_index(figure, self.sizes)
+        _, patterns, inks = self.sizes  # `torch.unravel_index` would import sympy
+        stencil, pattern, ink = (
+            figure // (patterns * inks),
+            figure // inks % patterns,
+            figure % inks,
+        )
         placements = self.stencils.placements
         odds = placements.log_prior.where(placements.stencil == stencil[:, None], -torch.inf)
         seen = interior(leaves.visible).flatten(1).any(1).nonzero()[:, 0]

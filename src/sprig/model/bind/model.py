@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from typing import ClassVar
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -161,7 +162,7 @@ class BindModel(SprigModel):
         if texel not in self.object_texels or not self.reads_back:
             return None
         sizes = self.figures.sizes
-        options = torch.unravel_index(torch.tensor(texel - FIRST_FIGURE), sizes)
+        options = torch.tensor(np.unravel_index(texel - FIRST_FIGURE, sizes))
         words = object_words(self.lexicon.names(), *map(F.one_hot, options, sizes))
         return None if words == "object" else words
 
