@@ -1,5 +1,5 @@
 # @package _global_
-# The recipe of the shipped model.
+# The first half of the shipped model's recipe; words64 is the second.
 defaults:
   - override /model: bind64
   - override /callbacks: common

@@ -31,7 +31,7 @@ optim:
   decay_steps: ${trainer.max_steps}
   final_share: 0.02
 trainer:
-  max_steps: 8500
+  max_steps: 18000
   log_every_n_steps: 100
 checkpoint:
   every: 500
@@ -39,4 +39,4 @@ callbacks:
   validation:
     every: 4000
   grids:
-    every: 8500
+    every: 9000

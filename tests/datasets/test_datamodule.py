@@ -128,7 +128,7 @@ def test_overfitting_trains_and_validates_on_the_same_scenes(limit):
     data = module(limit=limit, validate_on="train", val_batch_size=2)
     assert set(column(data, "idx", range(3))) == set(range(limit))
     assert torch.cat([batch["idx"] for batch in data.val_batches()]).tolist() == [*range(limit)]
-    assert len(data.images(100)) == limit
+    assert len(data.examples(100)) == limit
 
 
 @pytest.mark.parametrize("settings", [{}, {"pool": 10}])

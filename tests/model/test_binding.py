@@ -69,3 +69,5 @@ def test_training_binds_each_colour_to_its_shape(reader, monkeypatch):
     assert sorted(reading.text.split(" + ")) == ["1 × pink hook", "1 × teal gate"]
     assert reading.refusal is None
     assert "Outlines: gate, hook. Colours: pink, teal." in reading.repertoire
+    model.learn_words(images, len(said) * ["something"])
+    assert model.read(*model.encode(["a pink hook and a teal gate"])) == reading

@@ -11,6 +11,7 @@ from sprig import load_sprig, sample
 from sprig.data.datamodule import SprigDataModule
 from sprig.data.store.reader import Dataset
 from sprig.errors import CaptionChanged, SprigError, Undrawable
+from sprig.eval.scenes.judge.verdict import read_scene
 from sprig.tasks.editing import remove
 from sprig.tasks.objects import objects
 from sprig.tasks.reading import read
@@ -31,8 +32,8 @@ def shipped():
     [
         ("THE BLUE STAR", "1 × blue star"),
         (
-            "a tiny crimson dot left of a blue square",
-            "1 × small red circle, left of 1 × blue square",
+            "two tiny crimson dots left of a blue square",
+            "2 × small red circle, left of 1 × blue square",
         ),
         ("a ring under a stripy cross", "1 × striped cross, above 1 × ring"),
         ("red star + green ring, on white", "1 × red star + 1 × green ring, on white"),
@@ -42,6 +43,12 @@ def shipped():
 )
 def test_a_sample_says_how_its_prompt_was_read(shipped, prompt, reading):
     assert sample(shipped, prompt).info["reading"] == reading
+
+
+def test_objects_of_one_kind_stay_on_their_side(shipped):
+    for drawn in sample_many(shipped, "two red circles below two blue squares", 4):
+        found = sorted(read_scene(np.asarray(drawn.image)).objects, key=lambda o: o.box[0].start)
+        assert [each.attributes["shape"] for each in found] == 2 * ["square"] + 2 * ["circle"]
 
 
 def test_a_parse_names_its_objects_in_the_same_words(shipped):

@@ -122,10 +122,6 @@ class SprigDataModule(LightningDataModule):
             self._val_batches[start] = batch | {"caption": [example.caption for example in part]}
         return self._val_batches[start]
 
-    def images(self, n: int) -> Tensor:
-        """u8 [n,H,W,3], of `examples`."""
-        return torch.from_numpy(np.stack([example.image for example in self.examples(n)]))
-
     def examples(self, n: int) -> list[Example]:
         """Training examples chosen by the seed, or all of them if there are fewer."""
         source = self._train

@@ -85,8 +85,10 @@ class CountingReader(nn.Module):
         self.ballots = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
         # A stencil has two heads, since it takes two words: its size and its shape.
         self.shares = width // 2, width // 4, width // 4
-        sizes = config.stencils, config.patterns, config.inks
-        self.votes = nn.ModuleList(map(nn.Linear, self.shares, sizes))
+        self.sizes = config.stencils, config.patterns, config.inks
+        self.votes = nn.ModuleList(map(nn.Linear, self.shares, self.sizes))
+        # Stencils may depend on the count. Without this, a pointer leaves its word to tell it.
+        self.crowding = nn.Linear(config.slots + 2, config.stencils, bias=False)
         self.brings = nn.Linear(width, config.slots + 3)  # 0 to slots, too many, and their side
         self.cues = nn.Linear(width, width)
         self.topics = PALETTES * (config.palette + 1), n_kinds, 1, 1, 1, Cause.COUNT - 1
@@ -97,7 +99,7 @@ class CountingReader(nn.Module):
                 nn.init.normal_(parameter, std=0.003)
 
     def _heads(self) -> list[nn.Module]:
-        return [*self.votes, self.focus, self.brings, self.whole]
+        return [*self.votes, self.crowding, self.focus, self.brings, self.whole]
 
     def matrices(self) -> list[nn.Parameter]:
         """The weights of the hidden layers."""
@@ -134,27 +136,33 @@ class CountingReader(nn.Module):
 
     def _logits(self, each: Tensor, whole: Tensor, real: Tensor) -> CaptionLogits:
         """A slot takes its owner's side and attributes. With s[j] = ±1 as a root rule sends slot j
-        low or high:
+        low or high, and kin[j, k] from 0 to 1 as slots j and k draw alike and so stay together:
 
-        logit(rule) = kinds[its kind] + Σ s[j] · side[j] + order · (s[first] − s[last])
+        logit(rule) = kinds[its kind] + Σ s[j] · (side[j] + order · (kin[j, first] − kin[j, last]))
         """
         slots, inventory = self.config.slots, get_inventory(self.config, each.device)
         counts = each[..., : slots + 2] + each.new_tensor([NONE_BIAS, ONE_BIAS, *[0] * slots])
         counts = counts.double().softmax(2).where(real[..., None], torch.eye(slots + 2).to(each)[0])
         owners, total = deal_slots(counts)
         per_slot = owners.to(each.dtype).mT @ each[..., slots + 2 :]  # [B, slots, 1 + attributes]
+        crowd = LOGIT_GAIN**2 * self.crowding(total.detach().to(each.dtype))
+        attributes = per_slot[..., 1:] + F.pad(crowd, (0, sum(self.sizes[1:])))[:, None]
         grounds, kinds, axis, order, enclosed, causes = whole.split(self.topics, 1)
 
         log_total = (total + TINY).log().to(each.dtype)
         start = log_total[:, inventory.load] + enclosed * (inventory.state == State.ENCLOSURE)
         low, high = (inventory.holds[child].to(each.dtype) for child in inventory.children)
         sent = low - high  # [R, slots]
-        last = sent.gather(1, (inventory.holder[inventory.parent, None] - 1).clamp(min=0))[:, 0]
-        lean = per_slot[..., 0] @ sent.T + order * (sent[:, 0] - last)
+        roots = (part.softmax(2).sqrt() for part in attributes.detach().split(self.sizes, 2))
+        kin = torch.stack([root @ root.mT for root in roots]).prod(0)  # Bhattacharyya's overlap
+        kin_sent = sent @ kin  # [B, R, slots]
+        last = (inventory.holder[inventory.parent] - 1).clamp(min=0)
+        with_last = kin_sent[:, torch.arange(len(last), device=last.device), last]
+        lean = per_slot[..., 0] @ sent.T + order * (kin_sent[..., 0] - with_last)
         rules = kinds[:, inventory.kind] + lean
         too_many = log_total[:, -1:] - log_total[:, :-1].logsumexp(1, keepdim=True)
         return CaptionLogits(
-            per_slot[..., 1:],
+            attributes,
             grounds.unflatten(1, (PALETTES, -1)),
             torch.cat([start, rules, 2 * axis.expand_as(kinds)], 1),
             torch.cat([F.pad(causes, (1, 0)), too_many], 1),

@@ -57,7 +57,8 @@ class Lexicon(nn.Module):
         self.register_buffer("places", torch.zeros(WORDS))
 
     def names(self) -> list[Name]:
-        rows = zip(self.spellings.tolist(), self.options.cpu(), self.places.tolist(), strict=True)
+        every = self.options.to("cpu", copy=True)  # `_store` overwrites the buffer
+        rows = zip(self.spellings.tolist(), every, self.places.tolist(), strict=True)
         return [
             Name(bytes(word).rstrip(b"\0").decode(errors="replace"), topic, options[span], place)
             for word, options, place in rows
@@ -113,7 +114,7 @@ def phrase(names: Sequence[Name], chances: dict[int, Tensor]) -> str:
                 if (left & ~name.options).any():
                     said.append(name)
                 left = left & name.options
-    return " ".join(name.word for name in sorted(said, key=lambda name: name.place))
+    return " ".join(name.word for name in sorted(said, key=lambda name: round(name.place)))
 
 
 def _named(counts: Tensor, usual: Tensor) -> tuple[float, Tensor]:

@@ -19,10 +19,10 @@ from sprig.tasks.inputs import pixels
 from sprig.tasks.parsed_image import ParsedImage
 
 DRAWS = 32
-OBJECT_SLACK = 6.0
+OBJECT_SLACK = 7.0
 """Nats by which an object may fit its words worse than those that they draw do on average.
 
-An unsaid texture costs less than this, and a wrong colour, shape or size more.
+An unsaid texture costs less than this, a wrong colour or shape more, and a wrong size mostly more.
 """
 SCENE_SLACK = 1.0
 """Nats by which a caption may make a picture's ground and layout less likely, and be true."""
