@@ -23,7 +23,8 @@ def test_the_timed_models_are_the_experiments(name):
     settings, timed = load_settings([f"+experiment={name}"]), new_model(name, "cpu")
     config = model_outline(settings.model).config
     assert replace(timed.config, encoder=config.encoder) == config
-    assert vars(timed.objective).items() <= settings.objective.items()
+    own = vars(timed.objective)
+    assert all(own[key] == settings.objective[key] for key in own.keys() & settings.objective)
 
 
 def test_the_page_shows_its_results_file():

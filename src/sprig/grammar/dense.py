@@ -101,7 +101,8 @@ class DenseGrammar(Grammar):
         precision, and on any other device, they are taken in the log semiring.
         """
         lattice = self.lattice
-        if backend_for(self.rules.device) == "cpu" and lattice.n_leaves < lattice.n_regions:
+        is_quick = self.rules.is_cpu and backend_for(self.rules.device) == "cpu"
+        if is_quick and lattice.n_leaves < lattice.n_regions:
             from sprig.kernels.inside.cpu_mixing import mix_leaves
 
             rules, leaves, cut_bias = _offset(self.rules, offsets), emitted, self.no_bias()
