@@ -241,6 +241,15 @@ def test_a_sprite_first_seen_on_black_comes_to_match_on_any_ground():
     assert len({match.picture for match in find(search.planes, wide, 0)}) > 56
 
 
+def test_a_smudge_that_gains_on_any_plain_ground_is_no_object():
+    images = np.random.default_rng(0).integers(90, 100, (64, 1, 1, 3)) + np.zeros((24, 24, 1))
+    images[:8, 9:15, 9:15] -= 20
+    search, corner = search_of(images), torch.full((8,), 9)
+    outline = find_outline(search.maps, Places(torch.arange(8), corner, corner, (6, 6)), 20)
+    assert len({m.picture for m in find(search.planes, fit_sprite(search.maps, outline), 0)}) == 64
+    assert not search._admit(0, outline)
+
+
 @pytest.mark.parametrize(("columns", "width"), [([7, 13], 9), ([0, 6, 12, 18], 3)])
 def test_two_parts_are_one_thing_and_a_row_is_many(columns, width):
     images = np.random.default_rng(0).integers(0, 100, (16, 1, 1, 3)) + np.zeros((24, 24, 1))

@@ -140,7 +140,7 @@ class Search:
         """Keeps the sprite of whichever outline saves most, if any saves."""
         proposals = [self._propose(kind, outline) for outline in outlines if outline]
         best = max(filter(None, proposals), key=lambda each: each.saving, default=None)
-        if best is None or best.saving < 0:
+        if best is None:
             return False
         self._keep(kind, best.sprite, best.found)
         self._claim(best.sprite, places_of(best.found))
@@ -154,9 +154,16 @@ class Search:
         if len(found := find(self.planes, sprite, kind)) < FEW:
             return None
         old = [each for picture in {m.picture for m in found} for each in self.matches[picture]]
-        before, after = (sum(m.gain - PRICE for m in winners(x)) for x in (old, old + found))
-        cost = NATS_PER_SUBPIXEL * int(sprite.share.count_nonzero())
-        return Proposal(after - before - cost, sprite, found)
+        chosen = winners(old + found)
+        before, after = (sum(m.gain - PRICE for m in each) for each in (winners(old), chosen))
+        saving = after - before - NATS_PER_SUBPIXEL * int(sprite.share.count_nonzero())
+        if saving <= 0:
+            return None
+        # A smudge can gain on any plain ground. A thing must be visible where it gains.
+        own = sorted((m for m in chosen if m.kind == kind), key=lambda match: match.picture)
+        seen = self._outline(places_of(own[:MANY]))
+        is_visible = seen is not None and 2 * seen.body.sum() > sprite.body.sum()
+        return Proposal(saving, sprite, found) if is_visible else None
 
     def _keep(self, kind: int, sprite: Sprite, found: list[Match]) -> None:
         self.sprites[kind] = sprite
