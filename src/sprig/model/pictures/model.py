@@ -153,7 +153,8 @@ class PicturesModel(SprigModel):
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         tables = [*self.parameters(recurse=False), *self.rules.parameters()]
-        matrices = [layer.weight for layer in (self.ground.first, *self.ground.hidden)]
+        layers = self.ground.first, *self.ground.hidden
+        matrices = [layer.get_parameter("weight") for layer in layers]
         ids = set(map(id, tables + matrices))
         networks = [p for p in self.parameters() if id(p) not in ids]
         return {"tables": tables, "networks": networks, "matrices": matrices}
