@@ -70,11 +70,21 @@ class Placing:
 
     def hopeful(self, planes: Planes) -> Iterator[Placed]:
         """Every place that is not hopeless, in parts. `planes` have this object's `margin`."""
-        sprites, sizes = Sprite.unpack(self.bank.packed[self.live]), self.bank.sizes[self.live]
-        stamps = stamps_of(sprites, sizes, planes.size, self.lattice.grid)
-        owner, nth, y, x = (stamp_gains(planes.flat, stamps, planes.size) > HOPELESS).nonzero().T
+        owner, nth, y, x = self._has_hope(planes.flat, planes.size, self.live).nonzero().T
         placed = Placed(owner, self.live[nth], y - self.margin, x - self.margin)
         return self._by_kind(placed)
+
+    def shortlist(self, planes: Planes, placed: Placed) -> Placed:
+        """Of some places for one kind in one picture, those that are not hopeless, or else all."""
+        hope = self._has_hope(planes.flat[placed.owner[:1]], planes.size, placed.kind[:1])[0, 0]
+        kept = hope[placed.y + self.margin, placed.x + self.margin]
+        return placed.take(kept) if kept.any() else placed
+
+    def _has_hope(self, flat: Tensor, size: tuple[int, int], kinds: Tensor) -> Tensor:
+        sprites, sizes = Sprite.unpack(self.bank.packed[kinds]), self.bank.sizes[kinds]
+        return (
+            stamp_gains(flat, stamps_of(sprites, sizes, size, self.lattice.grid), size) > HOPELESS
+        )
 
     def within(self, owner: int, kind: int, region: int) -> Placed:
         """Every place for a kind in a leaf."""

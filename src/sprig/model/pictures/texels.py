@@ -91,6 +91,8 @@ class SpriteTexels(Texels):
         chosen = [torch.stack([texels[:0]] * 4)]
         for tree, texel, region in zip(leaves.tree, texels, leaves.region, strict=True):
             options = self.placing.within(int(tree), int(texel) - FIRST_SPRITE, int(region))
+            if planes is not None and generator is None:
+                options = self.placing.shortlist(planes, options)
             which = torch.arange(len(options.y), device=region.device)
             if planes is None:
                 scores = self.placing.log_prior(options, region.expand_as(which))
