@@ -64,6 +64,7 @@ class BindModel(SprigModel):
     quick_in_torch = True
     objective: BindObjective = BindObjective()
     prepare_images = 8192
+    learning_rates = 5e-2, 1e-3
     word_examples = 4096
     optional_parts = ("lexicon",)
     retired_buffers: ClassVar[Mapping[str, float]] = {"tau": 1.0, "eta": 0.0}
