@@ -12,12 +12,9 @@ from benchmarks.timing import DEVICE, machine
 from sprig.process import tune_process
 
 
-def blocks(results: Results, measured_on: dict[str, str]) -> dict[str, str]:
+def headline(results: Results, measured_on: dict[str, str]) -> str:
     described = ", ".join(f"{key} {value}" for key, value in measured_on.items())
-    return report.tables(results) | {
-        "targets": targets(results, "gpu" in measured_on),
-        "machine": f"Measured with: {described}.",
-    }
+    return f"{targets(results, 'gpu' in measured_on)}\n\nMeasured with: {described}."
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -30,8 +27,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = parser.parse_args(arguments)
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"unknown section {', '.join(unknown)}: choose from {', '.join(SECTIONS)}")
-    if options.docs and DEVICE.type != "cpu":
-        parser.error("the page's tables are for a CPU: hide the GPU with CUDA_VISIBLE_DEVICES=")
 
     tune_process()  # for the processes that run the sections
     folder = markdown.PAGE.parent / "performance" if options.docs else options.out
@@ -43,11 +38,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         save(path, here, kept)
     if "scale" in chosen:
         report.plot_scale(kept["scale"], folder / f"{DEVICE.type}-scale.png")
-    for name, block in blocks({section: kept[section] for section in chosen}, here).items():
+    new = {section: kept[section] for section in chosen}
+    for name, block in (report.tables(new) | {"headline": headline(new, here)}).items():
         print(f"\n{name}\n\n{block}")
     print(f"\nTimes are medians for one item, ± half their range. Every repeat is in {path}.")
     if options.docs:
-        markdown.fill(markdown.PAGE, blocks(kept, here))
+        markdown.fill(markdown.PAGE, {DEVICE.type: headline(kept, here)})
 
 
 if __name__ == "__main__":

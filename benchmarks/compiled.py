@@ -67,7 +67,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="main64", choices=["main64", "bind64"])
     parser.add_argument("--json", action="store_true", help="print every variant")
-    parser.add_argument("--docs", action="store_true", help="also refresh docs/performance.md")
     parser.add_argument(
         "--also",
         nargs="+",
@@ -80,8 +79,6 @@ def main() -> None:
         parser.error("nothing is compiled while TRITON_INTERPRET=1")
     builds = {sm: compiled(options.model, sm) for sm in (*ARCHITECTURES, *options.also)}
     print(json.dumps(builds, default=asdict) if options.json else _table(builds))
-    if options.docs:
-        markdown.fill(markdown.PAGE, {f"compiled {options.model}": _table(builds)})
 
 
 if __name__ == "__main__":

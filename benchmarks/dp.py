@@ -1,8 +1,8 @@
-"""The sweep, the emission and a whole training step against the plain baseline."""
+"""The sweep, the emission and a whole training step against the baseline, and `Derivations`."""
 
 import sys
 
 from benchmarks.all import main
 
 if __name__ == "__main__":
-    main(["kernels", *sys.argv[1:]])
+    main(["kernels", "derivations", *sys.argv[1:]])

@@ -61,6 +61,12 @@ def _contracts(rows: list[Row]) -> str:
     return f"{_against_baseline(rows)}\n\n{table(header, lines)}"
 
 
+def _derivations(rows: list[Row]) -> str:
+    return table(
+        ("Grammar", "Task", "Batch", "ms"), [(r.subject, r.task, r.count, _ms(r)) for r in rows]
+    )
+
+
 def _limits(rows: list[Row]) -> str:
     lines = [
         (
@@ -111,6 +117,7 @@ def _commands(rows: list[Row]) -> str:
 
 _TABLES: dict[str, Callable[[list[Row]], str]] = {
     "kernels": _against_baseline,
+    "derivations": _derivations,
     "v01": _contracts,
     "bind": _contracts,
     "limits": _limits,

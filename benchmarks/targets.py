@@ -1,68 +1,95 @@
-"""The project's speed targets, and whether a set of results meets them."""
+"""The headline figures of a set of results, beside the project's targets."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from benchmarks.markdown import table
 from benchmarks.report import find, number
 from benchmarks.results import Results
+from benchmarks.timing import GIB, Row
 
-# What was measured, its value and unit, and the required and the hoped-for value.
-Target = tuple[str, float, str, float, float | None]
 MAIN = "main64, untrained"
-AT_MOST = ("GiB", "× 64×64")
+RATIO = "× the baseline"
 
 
-def _ratio(results: Results, section: str, subject: str, task: str) -> float:
-    plain = find(results[section], subject, task, path="baseline")
-    return plain.each / find(results[section], subject, task, count=plain.count).each
+class Figure(NamedTuple):
+    what: str
+    value: float
+    unit: str
+    must: float | None = None
+    aim: float | None = None
+
+    @property
+    def is_met(self) -> bool:
+        more_is_better = self.unit in (RATIO, "images/s")
+        return self.value >= self.must if more_is_better else self.value <= self.must
 
 
-def _on_cpu(results: Results) -> Iterator[Target]:
-    if "kernels" in results:
-        for name, must, aim in [("main64", 12, 20), ("smoke", 20, 30)]:
-            ratio = _ratio(results, "kernels", name, "step")
-            yield f"Training step, {name}", ratio, "× the baseline", must, aim
-    if "v01" in results:
-        for task, must, aim in [("log_marginal", 8, 12), ("map_parse", 10, 20), ("sample", 15, 30)]:
-            yield (
-                f"`{task}`, main64",
-                _ratio(results, "v01", MAIN, task),
-                "× the baseline",
-                must,
-                aim,
-            )
-        if peak := find(results["v01"], MAIN, "step, η = 1", count=32).peak_gib:
-            yield "Peak memory, main64 at batch 32", peak, "GiB", 8e9 / 2**30, None
-    if "data" in results:
-        yield (
-            "Scenes on one core",
-            1 / find(results["data"], "64×64", "scenes").each,
-            "/s",
-            1500,
-            3000,
-        )
+def _ratio(rows: list[Row], subject: str, task: str) -> float:
+    plain = find(rows, subject, task, path="baseline")
+    return plain.each / find(rows, subject, task, count=plain.count).each
 
 
-def _on_gpu(results: Results) -> Iterator[Target]:
-    if "kernels" in results:
-        ratio = _ratio(results, "kernels", "main64", "sweep, forward and back")
-        yield "Inside DP, forward and back", ratio, "× the baseline", 10, 25
-    if "trainer" in results:
-        step = find(results["trainer"], "main64", "sprig-train")
-        yield "Training main64, with T5 and the loader", 1 / step.each, "images/s", 1500, 3000
-        yield "Its peak memory", step.peak_gib, "GiB", 40e9 / 2**30, None
+def _kernels(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
+    sweep = _ratio(rows, "main64", "sweep, forward and back")
+    wanted = (10, 25) if on_gpu else (12, 20)
+    yield Figure("Inside algorithm, forward and back, `main64`", sweep, RATIO, *wanted)
+    for name in ("main64", "smoke"):
+        yield Figure(f"Training step, `{name}`", _ratio(rows, name, "step"), RATIO)
+
+
+def _v01(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
+    for task in ("log_marginal", "map_parse", "sample"):
+        yield Figure(f"`{task}`, `main64`", _ratio(rows, MAIN, task), RATIO)
+
+
+def _bind(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
+    for row in rows:
+        if (row.subject, row.task, row.path) == ("bind64, shipped", "log_marginal", "ours"):
+            yield Figure(f"Shipped model: a score, {row.count} at once", 1000 * row.each, "ms")
+
+
+def _scale(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
+    for canvas in ("128×128", "256×256"):
+        ratio = find(rows, canvas, "step").each / find(rows, "64×64", "step").each
+        yield Figure(f"Training step at {canvas}", ratio, "× 64×64")
+
+
+def _trainer(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
+    if on_gpu:
+        (run,) = rows
+        what = f"`sprig-train`, `main64` at batch {run.count}"
+        yield Figure(what, 1 / run.each, "images/s", 1500, 3000)
+        yield Figure("Its peak memory", run.peak_gib * GIB / 1e9, "GB", 40)
+        return
+    for name, *wanted in [("main64", 20, 10), ("bind64", 15, 5)]:
+        wait = find(rows, name, "sprig-train").extra["first_step"]
+        yield Figure(f"First step of `{name}`", wait, "s", *wanted)
+
+
+def _commands(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
+    new = find(rows, "sprig sample", "warm").each / find(rows, "import torch", "warm").each
+    yield Figure("`sprig sample` with a new prompt", new, "× `import torch`", 1.7, 1.3)
+    cold, warm = (find(rows, "sprig score", start).each for start in ("cold", "warm"))
+    yield Figure("The first `sprig score`", cold / warm, "× a later one", 1.5, 1.1)
+
+
+_FIGURES = {
+    "kernels": _kernels,
+    "v01": _v01,
+    "bind": _bind,
+    "scale": _scale,
+    "trainer": _trainer,
+    "commands": _commands,
+}
 
 
 def targets(results: Results, on_gpu: bool) -> str:
-    found = list((_on_gpu if on_gpu else _on_cpu)(results))
-    if "scale" in results:
-        large, small = (find(results["scale"], c, "step").each for c in ("128×128", "64×64"))
-        found.append(("Training step at 128×128", large / small, "× 64×64", 5, 3))
     lines = []
-    for what, value, unit, must, aim in found:
-        met = value <= must if unit in AT_MOST else value >= must
-        shown = f"{number(value)}{' ' * unit[0].isalpha()}{unit}"
-        lines.append(
-            (what, shown, number(must), number(aim) if aim else "", "yes" if met else "no")
-        )
-    return table(("Target", "Measured", "Must", "Aim", "Met"), lines)
+    for section, figures in _FIGURES.items():
+        for figure in figures(results[section], on_gpu) if section in results else ():
+            shown = f"{number(figure.value)}{' ' * figure.unit[0].isalpha()}{figure.unit}"
+            wanted = (number(bound) if bound else "" for bound in (figure.must, figure.aim))
+            met = "" if figure.must is None else "yes" if figure.is_met else "no"
+            lines.append((figure.what, shown, *wanted, met))
+    return table(("What", "Measured", "Must", "Aim", "Met"), lines)

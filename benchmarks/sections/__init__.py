@@ -1,3 +1,13 @@
 """Each module has a `rows()` that takes its measurements."""
 
-SECTIONS = ("kernels", "v01", "bind", "limits", "scale", "data", "trainer", "commands")
+SECTIONS = (
+    "kernels",
+    "derivations",
+    "v01",
+    "bind",
+    "limits",
+    "scale",
+    "data",
+    "trainer",
+    "commands",
+)

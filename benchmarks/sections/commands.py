@@ -1,6 +1,7 @@
 """Each command with the shipped model, from launch to exit.
 
 A cold start has no compiled kernels or encoded captions; a warm one has what the cold one left.
+Each `sample` has a prompt of its own.
 """
 
 import os
@@ -19,9 +20,10 @@ from sprig.data.scenes import split_scene
 
 ENTRY = "from sprig.cli import main; main()"
 CACHES = "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR", "SPRIG_CACHE"
+STARTS = {"cold": "red", "warm": "blue", "again": "green"}
 COMMANDS = {
     "--help": "",
-    "sample": "'a red circle' --out {start}-sample.png",
+    "sample": "'a {colour} circle' --out {start}-sample.png",
     "score": "pictures/0.png",
     "parse": "pictures/0.png",
     "inpaint": "pictures/0.png --mask mask.png --out {start}-inpaint.png",
@@ -44,14 +46,23 @@ def _write_inputs(folder: Path) -> None:
     mask.save(folder / "mask.png")
 
 
+def _seconds(code: str, arguments: str, folder: str, cache: Path) -> float:
+    env = os.environ | dict.fromkeys(CACHES, str(cache))
+    command = [sys.executable, "-c", code, *shlex.split(arguments)]
+    return seconds_of(partial(subprocess.check_output, command, cwd=folder, env=env))
+
+
 def rows() -> Iterator[Row]:
+    programs = {"import torch": ("import torch", "")} | {
+        f"sprig {name}": (ENTRY, f"{name} {arguments}") for name, arguments in COMMANDS.items()
+    }
     with TemporaryDirectory() as scratch:
         _write_inputs(Path(scratch))
-        for name, arguments in COMMANDS.items():
-            cache = Path(scratch, "caches", name)
-            env = os.environ | dict.fromkeys(CACHES, str(cache))
-            for start in ("cold", "warm"):
-                words = shlex.split(f"{name} {arguments.format(start=start)}")
-                command = [sys.executable, "-c", ENTRY, *words]
-                run = partial(subprocess.check_output, command, cwd=scratch, env=env)
-                yield Row(f"sprig {name}", start, 1, [seconds_of(run)])
+        for name, (code, arguments) in programs.items():
+            cold, *warm = (
+                _seconds(
+                    code, arguments.format(start=start, colour=colour), scratch, Path(scratch, name)
+                )
+                for start, colour in STARTS.items()
+            )
+            yield from (Row(name, "cold", 1, [cold]), Row(name, "warm", 1, warm))

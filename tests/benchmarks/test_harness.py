@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from benchmarks import all as bench
-from benchmarks import gpu_check, gpu_steps, markdown, timing
+from benchmarks import gpu_check, gpu_steps, markdown, report, timing
 from benchmarks.sections.kernels import Stages
 from benchmarks.timing import Row
 from benchmarks.workloads import MODELS, new_model, scene_batch
@@ -27,31 +27,41 @@ def test_the_timed_models_are_the_experiments(name):
     assert all(own[key] == settings.objective[key] for key in own.keys() & settings.objective)
 
 
-def test_the_page_shows_its_results_file():
-    document = json.loads((ROOT / "docs/performance/cpu.json").read_bytes())
+@pytest.mark.parametrize("path", sorted(ROOT.glob("docs/performance/*.json")), ids=lambda p: p.stem)
+def test_the_page_shows_its_results_file(path):
+    document = json.loads(path.read_bytes())
     results = {name: [Row(**row) for row in rows] for name, rows in document["sections"].items()}
-    assert set(results) == set(bench.SECTIONS)
-    page = markdown.PAGE.read_text(encoding="utf-8")
-    for name, block in bench.blocks(results, document["machine"]).items():
-        assert f"<!-- {name} -->\n{block}\n<!-- end -->" in page
+    assert all(report.tables(results).values())
+    block = bench.headline(results, document["machine"])
+    assert f"<!-- {path.stem} -->\n{block}\n<!-- end -->" in markdown.PAGE.read_text("utf-8")
 
 
 def test_a_section_joins_the_earlier_ones_and_a_miss_is_shown(tmp_path, monkeypatch, capsys):
-    steps = [("main64", "ours", 1), ("main64", "baseline", 11), ("smoke", "ours", 1)]
+    tasks = [("main64", "sweep, forward and back"), ("main64", "step"), ("smoke", "step")]
+    starts = {"import torch": (1, 1), "sprig sample": (9, 1.5), "sprig score": (6, 3)}
     made = {
         "kernels": [
-            Row(name, "step", 2, [seconds] * 2, path)
-            for name, path, seconds in [*steps, ("smoke", "baseline", 21)]
+            Row(*task, 2, [seconds] * 2, path)
+            for task in tasks
+            for path, seconds in [("ours", 1), ("baseline", 11)]
         ],
-        "commands": [Row("sprig --help", start, 1, [0.1]) for start in ("cold", "warm")],
+        "commands": [
+            Row(name, start, 1, [seconds])
+            for name, both in starts.items()
+            for start, seconds in zip(("cold", "warm"), both, strict=True)
+        ],
     }
     monkeypatch.setattr(bench, "run_section", made.get)
     monkeypatch.setattr(bench, "DEVICE", torch.device("cpu"))
     for section in made:
         bench.main([section, "--out", str(tmp_path)])
     lines = [line.split("|") for line in capsys.readouterr().out.splitlines()]
-    met = [(cells[2].strip(), cells[5].strip()) for cells in lines if "Training" in str(cells)]
-    assert met == [("11× the baseline", "no"), ("21× the baseline", "yes")]
+    met = [(cells[2].strip(), cells[5].strip()) for cells in lines if len(cells) == 7]
+    assert [row for row in met if row[1] in ("yes", "no")] == [
+        ("11× the baseline", "no"),
+        ("1.5× `import torch`", "yes"),
+        ("2× a later one", "no"),
+    ]
     assert list(json.loads((tmp_path / "cpu.json").read_bytes())["sections"]) == list(made)
 
 
