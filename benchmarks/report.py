@@ -61,10 +61,9 @@ def _contracts(rows: list[Row]) -> str:
     return f"{_against_baseline(rows)}\n\n{table(header, lines)}"
 
 
-def _derivations(rows: list[Row]) -> str:
-    return table(
-        ("Grammar", "Task", "Batch", "ms"), [(r.subject, r.task, r.count, _ms(r)) for r in rows]
-    )
+def _plain(rows: list[Row]) -> str:
+    lines = [(r.subject, r.task, r.count, _ms(r)) for r in rows]
+    return table(("Of", "Task", "At once", "ms"), lines)
 
 
 def _limits(rows: list[Row]) -> str:
@@ -117,7 +116,8 @@ def _commands(rows: list[Row]) -> str:
 
 _TABLES: dict[str, Callable[[list[Row]], str]] = {
     "kernels": _against_baseline,
-    "derivations": _derivations,
+    "derivations": _plain,
+    "tasks": _plain,
     "v01": _contracts,
     "bind": _contracts,
     "limits": _limits,

@@ -49,6 +49,12 @@ def _bind(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
             yield Figure(f"Shipped model: a score, {row.count} at once", 1000 * row.each, "ms")
 
 
+def _tasks(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
+    for task, count, *wanted in [("score", 64, 15, 5), ("sample", 16, 100, 30)]:
+        each = 1000 * find(rows, "pictures", task, count=count).each
+        yield Figure(f"Picture model: a {task}, {count} at once", each, "ms", *wanted)
+
+
 def _scale(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
     for canvas in ("128×128", "256×256"):
         ratio = find(rows, canvas, "step").each / find(rows, "64×64", "step").each
@@ -71,13 +77,14 @@ def _commands(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
     new = find(rows, "sprig sample", "warm").each / find(rows, "import torch", "warm").each
     yield Figure("`sprig sample` with a new prompt", new, "× `import torch`", 1.7, 1.3)
     cold, warm = (find(rows, "sprig score", start).each for start in ("cold", "warm"))
-    yield Figure("The first `sprig score`", cold / warm, "× a later one", 1.5, 1.1)
+    yield Figure("The first `sprig score` of a picture", cold / warm, "× a later one", 1.5, 1.1)
 
 
 _FIGURES = {
     "kernels": _kernels,
     "v01": _v01,
     "bind": _bind,
+    "tasks": _tasks,
     "scale": _scale,
     "trainer": _trainer,
     "commands": _commands,

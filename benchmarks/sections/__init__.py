@@ -5,6 +5,7 @@ SECTIONS = (
     "derivations",
     "v01",
     "bind",
+    "tasks",
     "limits",
     "scale",
     "data",

@@ -25,9 +25,13 @@ COMMANDS = {
     "--help": "",
     "sample": "'a {colour} circle' --out {start}-sample.png",
     "score": "pictures/0.png",
+    "score pictures": "",
     "parse": "pictures/0.png",
+    "parse --native": "large.png",
+    "outliers": "pictures",
+    "inspect": "",
     "inpaint": "pictures/0.png --mask mask.png --out {start}-inpaint.png",
-    "edit": "pictures/0.png --to 'a blue square' --out {start}-edit.png",
+    "edit": "pictures/0.png --add 'a blue square' --out {start}-edit.png",
     "export": "--out {start}-export",
     "data scenes": "--n 64 --encoder google-t5/t5-small --out {start}-scenes",
     "data import": "pictures --out {start}-import",
@@ -37,10 +41,13 @@ COMMANDS = {
 
 def _write_inputs(folder: Path) -> None:
     (folder / "pictures").mkdir()
+    large = Image.new("RGB", (256, 256))
     for position in range(16):
         scene = split_scene(0, "test", position)
         Image.fromarray(scene.image).save(folder / f"pictures/{position}.png")
         (folder / f"pictures/{position}.txt").write_text(scene.caption)
+        large.paste(Image.fromarray(scene.image), (position % 4 * 64, position // 4 * 64))
+    large.save(folder / "large.png")
     mask = Image.new("L", (64, 64))
     mask.paste(255, (16, 16, 48, 48))
     mask.save(folder / "mask.png")
