@@ -87,7 +87,7 @@ def train(model: SprigModel, steps: int, size: int) -> None:
 def warm_up() -> None:
     """Compile or load the kernels, so that no first call pays for that."""
     model = new_model("smoke")
-    for name in ("step", "map_parse"):
+    for name in ("step", "map_parse", "sample"):
         operation(name, model, scene_batch(model, 1))()
 
 

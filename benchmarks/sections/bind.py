@@ -17,5 +17,5 @@ def rows() -> Iterator[Row]:
     def baseline(task: str, batch: Batch) -> Work:
         return use_backend("reference")(operation(task, model, batch))
 
-    compared = [(task, 1) for task in ("step, η = 0", *INFERENCE)]
+    compared = [(task, 1) for task in ("step", *INFERENCE)]
     yield from contract_rows("bind64, shipped", model, True, baseline, compared)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator
 from benchmarks.timing import Row, Work, compare, measure
 from benchmarks.workloads import LARGE_BATCH, Batch, operation, scene_batch
 from sprig.model.sprig import SprigModel
+from sprig.model.v01.model import V01Model
 
 INFERENCE = ("log_marginal", "map_parse", "posterior_usage")
 SAMPLES = 64
@@ -19,7 +20,7 @@ def contract_rows(
 ) -> Iterator[Row]:
     """`compared` names the tasks and batch sizes that the baseline is timed on too.
 
-    η changes only the training step, whose emission gradient it makes dense.
+    η changes only v0.1's training step, whose emission gradient it makes dense.
     """
 
     def rows(task: str, name: str, batch: Batch) -> list[Row]:
@@ -31,9 +32,12 @@ def contract_rows(
     model.requires_grad_()
     for size in (1, LARGE_BATCH) if large else (1,):
         batch = scene_batch(model, size)
-        for eta in (1, 0):
-            model.eta.fill_(eta)
-            yield from rows(f"step, η = {eta}", "step", batch)
+        if isinstance(model, V01Model):
+            for eta in (1, 0):
+                model.eta.fill_(eta)
+                yield from rows(f"step, η = {eta}", "step", batch)
+        else:
+            yield from rows("step", "step", batch)
         for task in INFERENCE:
             yield from rows(task, task, batch)
     for size in (1, SAMPLES):
