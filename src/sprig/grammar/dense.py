@@ -116,14 +116,14 @@ class DenseGrammar(Grammar):
     def sum_trees(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
         rules, lattice = _offset(self.rules.double(), offsets), self.lattice
         symbols = self._leaf_inside(leaves, rules, False)
-        splits, messages = self._sweep_leaves(self._to_messages(symbols, False), cut_bias, False)
+        splits, messages = self._sweep_leaves(symbols, cut_bias, False)
         if lattice.n_leaves == lattice.n_regions:
             return symbols(lattice.shapes[-1], splits[-1] if splits else None)[:, -1, START]
         return _root(self._sweep(messages, self._transfer(rules, False), cut_bias), rules)
 
     def _chart(self, leaves: Tensor, cut_bias: Tensor, maximum: bool) -> Chart:
-        send = self._to_messages(self._leaf_inside(leaves, self.rules, maximum), maximum)
-        parts, messages = self._sweep_leaves(send, cut_bias, maximum)
+        symbols = self._leaf_inside(leaves, self.rules, maximum)
+        parts, messages = self._sweep_leaves(symbols, cut_bias, maximum)
         n_leaves, size = self.lattice.n_leaves, (len(leaves), self.lattice.shapes[0].n_regions)
         splits = torch.cat([leaves.new_full((*size, self.rules.shape[2]), -torch.inf), *parts], 1)
         if n_leaves == self.lattice.n_regions:
@@ -154,13 +154,14 @@ class DenseGrammar(Grammar):
 
         return symbols
 
-    def _to_messages(self, symbols: FromSplits, maximum: bool) -> FromSplits:
-        return lambda *place: log_matmul(symbols(*place), self.children.T[None], maximum)
-
     def _sweep_leaves(
-        self, send: FromSplits, cut_bias: Tensor, maximum: bool
+        self, symbols: FromSplits, cut_bias: Tensor, maximum: bool
     ) -> tuple[list[Tensor], Tensor]:
         """The splits of each leaf shape but the cells, and the messages [B, n_leaves, 2R]."""
+
+        def send(shape: Shape, splits: Tensor | None) -> Tensor:
+            return log_matmul(symbols(shape, splits), self.children.T[None], maximum)
+
         cells, *shapes = self.lattice.leaf_shapes
         all_splits, messages = [], send(cells, None)
         for shape in shapes:

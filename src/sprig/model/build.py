@@ -12,7 +12,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from sprig.errors import SprigError
-from sprig.model.config import BUILT_IN, DEFAULT_KIND
+from sprig.model.config import BUILT_IN, DEFAULT_KIND, ModelConfig
 from sprig.model.memory import require_memory
 from sprig.model.sprig import SprigModel
 
@@ -50,10 +50,14 @@ def model_class(kind: object) -> type[SprigModel]:
     return found
 
 
+def _class_and_config(settings: Mapping[str, Any]) -> tuple[type[SprigModel], ModelConfig]:
+    model_type = model_class(settings.get("kind", DEFAULT_KIND))
+    return model_type, model_type.config_class.from_dict(settings)
+
+
 def model_outline(settings: Mapping[str, Any]) -> SprigModel:
     """The model with its tensors' shapes but no storage."""
-    model_type = model_class(settings.get("kind", DEFAULT_KIND))
-    config = model_type.config_class.from_dict(settings)
+    model_type, config = _class_and_config(settings)
     with torch.device("meta"):
         return model_type(config)
 
@@ -87,8 +91,7 @@ def model_to_fill(settings: Mapping[str, Any], values: int) -> SprigModel:
 
     An outline would always do, but torch takes two seconds to load what the meta device needs.
     """
-    model_type = model_class(settings.get("kind", DEFAULT_KIND))
-    config = model_type.config_class.from_dict(settings)
+    model_type, config = _class_and_config(settings)
     try:
         with torch.random.fork_rng([]), _Budget(2 * values + 2**22):
             return model_type(config)
