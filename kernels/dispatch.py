@@ -41,6 +41,12 @@ def backend_for(device: torch.device) -> str:
     return name
 
 
+def is_fused(tensor: torch.Tensor) -> bool:
+    """Whether a CPU kernel that has no gradient can take work on this tensor."""
+    needs_grad = tensor.requires_grad and torch.is_grad_enabled()
+    return tensor.dtype == torch.float32 and not needs_grad and backend_for(tensor.device) == "cpu"
+
+
 def implementation(package: str, backend: str) -> ModuleType:
     """Imported on first use, so that a GPU never loads numba and a CPU never loads Triton."""
     try:

@@ -121,3 +121,25 @@ def test_any_image_has_a_likelihood_and_a_parse():
     for score, tree in zip(scores, model.map_parse(images, *CAPTION), strict=True):
         assert -math.inf < tree.score <= score < 0
     assert -scores[0] / math.log(2) / images[0].numel() > 8
+
+
+@pytest.mark.parametrize("switches", [{}, {"ink_copies": False}, {"inks": 19, "patterns": 2}])
+def test_the_fused_figures_match_float64(switches):
+    torch.manual_seed(0)
+    figures = build_model(SMALL | {"canvas": 16, "stencils": 3} | switches).figures
+    figures.stencils.places[..., 20:28] = torch.rand(3, 2, 8)
+    grounds = torch.randint(2**24, (12,), dtype=torch.int32)
+    blank = Patches(
+        grounds[:, None, None].repeat(1, 16, 16), torch.zeros(12, 16, 16).bool(), grounds
+    )
+    codes, figure = blank.codes.clone(), torch.randint(math.prod(figures.sizes), (12,))
+    codes[:, 1:-1, 1:-1] = figures.draw(figure, blank, torch.Generator().manual_seed(0), True)
+    codes[0, 7, 7] = 0xFF00FF  # a wild pixel, in the tails
+    leaves = Patches(
+        codes, (torch.rand(12, 16, 16) > 0.3) | (torch.arange(12) < 6)[:, None, None], grounds
+    )
+    with use_backend("cpu"):
+        fused = figures.log_prob(leaves)
+    exact = figures.double().log_prob(leaves)
+    assert exact.isfinite().any(1).sum() > 10 and exact.isinf().any()
+    torch.testing.assert_close(fused.double(), exact, atol=5e-3, rtol=1e-5)

@@ -119,3 +119,14 @@ def segment_log_softmax(logits: Tensor, segment: Tensor, count: int) -> tuple[Te
     shifted = logits - peak.nan_to_num(neginf=0.0).gather(-1, index)
     total = logits.new_zeros(size).scatter_add(-1, index, shifted.exp())
     return shifted - total.clamp(min=0.5).log().gather(-1, index), peak > -torch.inf
+
+
+def segment_log_sum(values: Tensor, segment: Tensor, count: int, maximum: bool = False) -> Tensor:
+    """logsumexp, or the max, of the rows [n, ...] in each segment: [count, ...], -inf if empty."""
+    index = segment.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
+    peak = values.new_full((count, *values.shape[1:]), -torch.inf)
+    peak.scatter_reduce_(0, index, values.detach(), "amax")
+    if maximum:
+        return peak
+    shares = (values - peak.nan_to_num(neginf=0.0)[segment]).exp()
+    return torch.zeros_like(peak).index_add(0, segment, shares).clamp(min=0.5).log() + peak

@@ -23,6 +23,12 @@ def inked(patch: Pixels) -> NDArray[np.bool_]:
     return np.any(patch != patch[0, 0], axis=2)
 
 
+def ground_of(patch: Pixels) -> Pixels:
+    """The middle colour of a leaf's rim, which noise and ringing hardly move."""
+    rim = np.concatenate([patch[0], patch[-1], patch[:, 0], patch[:, -1]])
+    return np.sort(rim, 0)[len(rim) // 2]
+
+
 def box_around(mask: NDArray[np.bool_], origin: Sequence[int] = (0, 0)) -> Rect | None:
     """The box around what is set in a mask whose top-left pixel is at `origin`."""
     y, x = mask.nonzero()

@@ -30,6 +30,11 @@ class Evidence(ABC):
         """Each pixel's term [B, H, W] in one derivation of each image, if there are such terms."""
         return None
 
+    @property
+    def paintable(self) -> "Evidence":
+        """The evidence of those texels that `Texels.paint` can complete."""
+        return self
+
     def log_z(self, grammar: Grammar) -> Callable[[ScoreOffsets | None], Tensor]:
         """The sum over all derivations, float64 [B], as a function of score offsets."""
         return lambda offsets: grammar.log_z(self.by_symbol(offsets=offsets), offsets)

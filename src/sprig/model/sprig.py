@@ -58,6 +58,8 @@ class SprigModel(nn.Module, ABC):
     retired_buffers: ClassVar[Mapping[str, float]] = {}
     # Parts that earlier files lack and that no likelihood uses. They load as zeros.
     optional_parts: ClassVar[tuple[str, ...]] = ()
+    # Parts that give no symbol or texel its meaning, so that tree files outlive them.
+    incidental_parts: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -101,18 +103,23 @@ class SprigModel(nn.Module, ABC):
 
     def find_objects(self, image: Tensor, tree: ParseNode) -> list[Found]:
         """The objects in a derivation of uint8 [H, W, 3]. By default, those of `object_texels`."""
-        found, pixels = [], image.cpu().numpy()
+        found = []
         for leaf in tree.leaves():
-            if leaf.texel is not None and leaf.texel in self.object_texels:
-                x0, y0, x1, y1 = leaf.rect
-                if box := box_around(inked(pixels[y0:y1, x0:x1]), leaf.rect):
-                    found.append(Found(leaf, box, self.object_texels.index(leaf.texel)))
+            if leaf.texel is None or leaf.texel not in self.object_texels:
+                continue
+            if box := box_around(self.leaf_ink(image, leaf).numpy(), leaf.rect):
+                found.append(Found(leaf, box, self.object_texels.index(leaf.texel)))
         return found
+
+    def leaf_ink(self, image: Tensor, leaf: ParseNode) -> Tensor:
+        """Which pixels of a leaf with an object texel are the object's: bool [h, w] on the CPU."""
+        x0, y0, x1, y1 = leaf.rect
+        return torch.from_numpy(inked(image[y0:y1, x0:x1].cpu().numpy()))
 
     def object_mask(self, image: Tensor, found: Found) -> Tensor:
         """Which pixels of its box are the object's: bool [h, w] on the CPU."""
         (x0, y0, x1, y1), (x, y, *_) = found.ink, found.leaf.rect
-        return (image[y0:y1, x0:x1] != image[y, x]).any(2).cpu()
+        return self.leaf_ink(image, found.leaf)[y0 - y : y1 - y, x0 - x : x1 - x]
 
     def object_name(self, found: Found) -> str:
         assert found.leaf.texel is not None
@@ -238,7 +245,8 @@ class SprigModel(nn.Module, ABC):
         known = checked_mask(image, known)
         structure, material = (stream(seed, use, self.device) for use in (STRUCTURE, MATERIAL))
         pictures, trees = [], []
-        for rows, grammar, texels, evidence in self.observe(image, emb, emb_len, visible):
+        for rows, grammar, texels, seen in self.observe(image, emb, emb_len, visible):
+            evidence = seen if visible is None else seen.paintable
             inside = grammar.inside(evidence.by_symbol())
             given = PartialImage(image[rows].to(self.device), known[rows].to(self.device))
             for owner in self._owners(len(grammar.start), n).split(self._trees_at_once(grammar)):

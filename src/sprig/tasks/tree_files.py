@@ -19,8 +19,8 @@ ONCE_SHIPPED = {"bind:8baf6fa3"}
 
 
 def model_id(model: SprigModel) -> str:
-    optional = model.optional_state()
-    weights = {name: x.cpu() for name, x in model.state_dict().items() if name not in optional}
+    state, apart = model.state_dict().items(), model.incidental_parts
+    weights = {name: x.cpu() for name, x in state if name.partition(".")[0] not in apart}
     weights |= {name: torch.tensor(value) for name, value in model.retired_buffers.items()}
     return f"{model.config.kind}:{checksum({}, weights):08x}"
 

@@ -50,7 +50,7 @@ class Collage(NamedTuple):
 def collages(split: str, count: int, seed: int = 0) -> Iterator[Collage]:
     """One to four emoji each, at any pixel, but not on top of each other."""
     rng = np.random.default_rng([seed, list(PHOTOGRAPHS).index(split)])
-    photographs, artwork = list(map(_photograph, PHOTOGRAPHS[split])), emoji()
+    photographs, artwork = list(map(photograph, PHOTOGRAPHS[split])), emoji()
     for _ in range(count):
         image = _crop(photographs[rng.integers(len(photographs))], rng)
         objects, corners = [], _corners(int(rng.integers(1, MOST + 1)), rng)
@@ -92,18 +92,18 @@ def emoji() -> list[Image.Image]:
 
 
 @cache
-def _photograph(name: str) -> Image.Image:
+def photograph(name: str) -> Image.Image:
     package, path = name.split("/", 1)
     with files(package).joinpath(path).open("rb") as file:
         # Without its colour profile, which would change the emoji when they are imported.
         return Image.fromarray(np.asarray(Image.open(file).convert("RGB")))
 
 
-def _crop(photograph: Image.Image, rng: np.random.Generator) -> Image.Image:
+def _crop(whole: Image.Image, rng: np.random.Generator) -> Image.Image:
     """Made from 1.25 to 4 times smaller, so that it keeps no trace of a JPEG's blocks."""
-    side = min(round(CANVAS * 1.25 * 3.2 ** rng.random()), *photograph.size)
-    x, y = (int(rng.integers(length - side + 1)) for length in photograph.size)
-    crop = photograph.resize((CANVAS, CANVAS), Image.Resampling.LANCZOS, (x, y, x + side, y + side))
+    side = min(round(CANVAS * 1.25 * 3.2 ** rng.random()), *whole.size)
+    x, y = (int(rng.integers(length - side + 1)) for length in whole.size)
+    crop = whole.resize((CANVAS, CANVAS), Image.Resampling.LANCZOS, (x, y, x + side, y + side))
     return crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT) if rng.random() < 0.5 else crop
 
 

@@ -28,6 +28,7 @@ class BindConfig(ModelConfig):
     coverages: int = size(9, 65, least=2)
     shades: int = size(6, 32)
     noise_tokens: int = size(4, 32, least=0)
+    lossy: bool = False
 
     anchored_slots: bool = True
     shape_gates: bool = True

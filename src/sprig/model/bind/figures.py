@@ -8,15 +8,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sprig.grammar.base import segment_log_sum
 from sprig.grammar.choices import choose
+from sprig.kernels.dispatch import is_fused
+from sprig.kernels.figures import bits
 from sprig.model.bind.config import BindConfig
-from sprig.model.bind.ink import Inks
-from sprig.model.bind.stencils import CORE, Stencils
+from sprig.model.bind.ink import WILD, Inks
+from sprig.model.bind.stencils import CORE, Placements, Stencils
+from sprig.model.objects import ground_of
 from sprig.model.patches import Patches, interior, pack
 from sprig.model.pixels import to_bytes
 
 # Leaves scored at once: enough to hide torch's overhead, few enough to stay in a CPU's cache.
 GROUP = {"cpu": 8, "cuda": 64}
+FAINT = 0.2  # of a pixel: a placement is not known well enough to count less as covered
 
 
 class Figures(nn.Module):
@@ -38,30 +43,70 @@ class Figures(nn.Module):
         axis = torch.arange(1, self.stencils.side + 1, device=self.patterns.device) % grid
         return (axis[:, None] * grid + axis).flatten()
 
+    def parts[Index: (int, Tensor)](self, figure: Index) -> tuple[Index, Index, Index]:
+        """Its stencil, pattern and ink. `torch.unravel_index` would import sympy."""
+        _, patterns, inks = self.sizes
+        return figure // (patterns * inks), figure // inks % patterns, figure % inks
+
+    def nearest(self, figure: int, patch: Tensor, placements: Placements) -> Tensor:
+        """The levels [pixels] of the placement that looks most like a leaf, uint8 [h, w, 3].
+
+        By least squares, with the colours of its light and dark parts free: blur changes those.
+        """
+        stencil, pattern, _ = self.parts(figure)
+        ground = patch.new_tensor(ground_of(patch.cpu().numpy()))
+        seen = patch[1:-1, 1:-1].flatten(0, 1).to(self.inks.shades.dtype) - ground
+        levels = placements.levels[placements.stencil == stencil]
+        coverage, shades = self.stencils.coverage(levels), self.inks.shades[self._shades()[pattern]]
+        basis = torch.stack([coverage, coverage * (1 - shades)], 1)  # [placements, 2, pixels]
+        along, gram = basis @ seen, basis @ basis.mT + 0.1 * torch.eye(2).to(seen)
+        return levels[(along * torch.linalg.solve(gram, along)).sum((1, 2)).argmax()]
+
+    def ink_of(self, figure: int, patch: Tensor) -> Tensor:
+        """bool [h, w]: a figure's pixels in its leaf. In a lossy one, those of its `nearest`."""
+        leaf = Patches.of(pack(patch), torch.ones_like(patch[..., 0], dtype=torch.bool))
+        placements, inked = self.stencils.placements, interior(leaf.inked).flatten()
+        own = (placements.stencil == self.parts(figure)[0]).cpu().numpy()
+        clashes = placements.clash_bits[own] & bits(torch.cat([inked, ~inked])[None])
+        is_exact = not clashes.any(1).all()
+        if (is_exact and leaf.could_be_figure) or not leaf.inked.any():
+            return leaf.inked
+        covered = self.stencils.coverage(self.nearest(figure, patch, placements)) > FAINT
+        return F.pad(covered.view(self.stencils.side, -1), (1, 1, 1, 1))
+
     def log_prob(self, leaves: Patches) -> Tensor:
         """log p(pixels | ground, figure), [n, figures], for leaves that could be figures."""
+        if is_fused(self.inks.tolerances.bare):
+            return self._fused_log_prob(leaves)
         n_stencils, n_patterns, n_inks = self.sizes
         result = self.inks.shades.new_empty(len(leaves.ground), n_stencils * n_patterns * n_inks)
         for rows in _groups(leaves):
             leaf, placement, scores = self._placed(leaves.take(rows))
-            # A logsumexp over the placements of each (leaf, stencil).
             cell = leaf * n_stencils + self.stencils.placements.stencil[placement]
-            peak = scores.new_full((len(rows) * n_stencils, n_patterns * n_inks), -torch.inf)
-            peak.scatter_reduce_(0, cell[:, None].expand_as(scores), scores.detach(), "amax")
-            total = torch.zeros_like(peak).index_add(0, cell, (scores - peak[cell]).exp())
-            result[rows] = (peak + total.clamp(min=0.5).log()).view(len(rows), -1)
+            result[rows] = segment_log_sum(scores, cell, len(rows) * n_stencils).view(len(rows), -1)
         return result
+
+    def _fused_log_prob(self, leaves: Patches) -> Tensor:
+        from sprig.kernels.figures.exact import log_prob
+
+        grounds, row = leaves.ground.unique(return_inverse=True)
+        logistic, alpha = self.inks.every_logistic(grounds)
+        inside = (interior(x).flatten(1) for x in (leaves.codes, leaves.inked, leaves.visible))
+        placed = self.stencils.placements
+        return log_prob(
+            (*inside, leaves.ground, row),
+            torch.cat(logistic).transpose(0, 1),
+            (alpha, self.inks.copies, WILD),
+            (placed.stencil, placed.log_prior, placed.levels, placed.clash_bits),
+            (self._outline(), self._shades()),
+            self.sizes,
+        ).flatten(1)
 
     def draw(
         self, figure: Tensor, leaves: Patches, generator: torch.Generator, noisy: bool
     ) -> Tensor:
         """The packed interior [n, side, side] of each figure, placed to suit any visible pixels."""
-        _, patterns, inks = self.sizes  # `torch.unravel_index` would import sympy
-        stencil, pattern, ink = (
-            figure // (patterns * inks),
-            figure // inks % patterns,
-            figure % inks,
-        )
+        stencil, pattern, ink = self.parts(figure)
         placements = self.stencils.placements
         odds = placements.log_prior.where(placements.stencil == stencil[:, None], -torch.inf)
         seen = interior(leaves.visible).flatten(1).any(1).nonzero()[:, 0]

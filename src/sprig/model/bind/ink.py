@@ -132,19 +132,28 @@ class Inks(nn.Module):
             under + coverage * contrast - 1, log_scales, torch.stack([g_r, b_r, b_g])
         )
 
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        return len(self.tolerances.coverage), len(self.shades), len(self.colours)
+
+    def every_logistic(self, ground: Tensor) -> tuple[CoupledLogistic, Tensor]:
+        """On grounds [n], with fields [3, n, coverages · shades · inks]; and α along that axis."""
+        grid = torch.meshgrid(
+            [torch.arange(n, device=ground.device) for n in self.sizes], indexing="ij"
+        )
+        logistic = self.logistic(ground[:, None], *(index.reshape(1, -1) for index in grid))
+        return logistic, self.tolerances.log_alpha[grid[0].flatten()].exp()
+
     def log_prob(self, codes: Tensor, real: Tensor, ground: Tensor) -> Tensor:
         """log q of the first `real` [n, m] of inked pixels [n, m], on grounds [n].
 
         Returns [n, m, coverages, shades, inks], and 0 for padding.
         """
-        sizes = len(self.tolerances.coverage), len(self.shades), len(self.colours)
-        grid = torch.meshgrid([torch.arange(n, device=codes.device) for n in sizes], indexing="ij")
-        logistic = self.logistic(ground[:, None], *(index.reshape(1, -1) for index in grid))
+        logistic, alpha = self.every_logistic(ground)
         # An object repeats its colours, so each distinct one is scored once.
         leaf = torch.arange(len(codes), device=codes.device)[:, None]
         distinct, which = (leaf << 24 | codes.where(real, 0)).unique(return_inverse=True)
         base = logistic.prob((distinct & 2**24 - 1)[:, None], distinct >> 24)
-        alpha = self.tolerances.log_alpha[grid[0].flatten()].exp()
         # q = base · weight / total: the module's formula, for [n, m, coverages · shades · inks].
         total = (alpha * (1 - logistic.prob(ground[:, None])))[:, None]
         weight = alpha
@@ -153,7 +162,7 @@ class Inks(nn.Module):
             total = total + earlier.cumsum(1)
             weight = alpha + (which[..., None] == which[:, None]).tril(-1).sum(2, keepdim=True)
         scores = (F.embedding(which, base) * weight / total).log() * real[..., None]
-        return scores.unflatten(2, sizes)
+        return scores.unflatten(2, self.sizes)
 
     def draw(
         self,

@@ -11,8 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sprig.data.example import NO_TIER
 from sprig.errors import SprigError
 from sprig.grammar.banded import BandedGrammar
+from sprig.grammar.tree import ParseNode
 from sprig.model.bind.caption_noise import with_noise_tokens
 from sprig.model.bind.config import BindConfig
 from sprig.model.bind.counting_reader import CountingReader
@@ -20,6 +22,7 @@ from sprig.model.bind.figures import Figures
 from sprig.model.bind.gist import Gist, find_gists, gist_log_prob
 from sprig.model.bind.ground import Ground
 from sprig.model.bind.lexicon import Lexicon
+from sprig.model.bind.lossy import Lossy
 from sprig.model.bind.readback import learn_names, object_words, reading_of
 from sprig.model.bind.reader import CaptionLogits, CaptionReader
 from sprig.model.bind.rules import SlotRules
@@ -33,10 +36,12 @@ from sprig.model.bind.texels import (
     GroundedTexels,
     SmoothFamily,
 )
+from sprig.model.bind.views import Views
 from sprig.model.inputs import checked_captions, checked_images
 from sprig.model.patches import Patches, interior, pack, unpack
 from sprig.model.precision import network_precision
 from sprig.model.reading import Reading
+from sprig.model.seam import Texels
 from sprig.model.sprig import Objective, Reduce, SprigModel
 
 # Flat, smooth, and a figure that no slot asked for. The last starts rare, so slots get the objects.
@@ -44,18 +49,21 @@ BODY_LOGITS = (0.0, -8.0, -12.0)
 PLAIN_PENALTY = 4.0
 """Nats that zones or an enclosure must gain to be in a gist."""
 MOST_GISTS = 2**17
+LOSSY_WEIGHTS = {"smooth": 1.0, "flat": 0.3, "figure": 0.3}
 
 
 @dataclass(frozen=True)
 class BindObjective(Objective):
     """With `gists`, the caption network trains alone, on likelihoods from each picture's gist.
 
-    The other two keys apply then: the weight of refusals, and noise on the embeddings.
+    The next two keys apply then: the weight of refusals, and noise on the embeddings.
+    With `lossy`, that view trains alone, on the batch's photographs and on copies of its scenes.
     """
 
     gists: bool = False
     refusal_weight: float = 1.0
     blur: float = 0.0
+    lossy: bool = False
 
 
 class BindModel(SprigModel):
@@ -67,6 +75,7 @@ class BindModel(SprigModel):
     learning_rates = 5e-2, 1e-3
     word_examples = 4096
     optional_parts = ("lexicon",)
+    incidental_parts = ("lexicon", "lossy")
     retired_buffers: ClassVar[Mapping[str, float]] = {"tau": 1.0, "eta": 0.0}
 
     def __init__(self, config: BindConfig) -> None:
@@ -84,12 +93,16 @@ class BindModel(SprigModel):
         self.n_symbols = self.rules.steering[0]
         self.n_texels = FIRST_FIGURE + math.prod(self.figures.sizes)
         self.object_texels = range(FIRST_FIGURE, self.n_texels)
+        self.lossy = Lossy(config.canvas) if config.lossy else None
         self._gists: dict[bytes, Gist] = {}
 
     def condition(
         self, emb: Tensor, emb_len: Tensor, bf16: bool = False
-    ) -> tuple[BandedGrammar, GroundedTexels]:
-        return self._conditioned(self._logits(emb.to(self.dtype), emb_len, bf16=bf16))
+    ) -> tuple[BandedGrammar, Texels]:
+        grammar, exact = self._conditioned(self._logits(emb.to(self.dtype), emb_len, bf16=bf16))
+        if self.lossy is None:
+            return grammar, exact
+        return grammar, Views(grammar, exact, self.lossy, self.figures)
 
     def _logits(self, emb: Tensor, *more: Tensor | float, bf16: bool = False) -> CaptionLogits:
         with network_precision(emb.device, bf16):
@@ -167,6 +180,12 @@ class BindModel(SprigModel):
         words = object_words(self.lexicon.names(), *map(F.one_hot, options, sizes))
         return None if words == "object" else words
 
+    def leaf_ink(self, image: Tensor, leaf: ParseNode) -> Tensor:
+        assert leaf.texel is not None
+        x0, y0, x1, y1 = leaf.rect
+        patch = image[y0:y1, x0:x1].to(self.device)
+        return self.figures.ink_of(leaf.texel - FIRST_FIGURE, patch).cpu()
+
     @property
     def learns_refusals(self) -> bool:
         return self.objective.gists and isinstance(self.reader, CountingReader)
@@ -179,12 +198,38 @@ class BindModel(SprigModel):
     def loss(
         self, batch: Mapping[str, Tensor], reduce: Reduce | None = None
     ) -> tuple[Tensor, dict[str, Tensor]]:
-        """With `objective.gists`, a row with a `refusal` teaches only that."""
+        if self.objective.gists:
+            return self._gist_loss(batch)
+        if self.objective.lossy:
+            return self._lossy_loss(batch)
+        loss, metrics = super().loss(batch, reduce)
+        if self.lossy is not None:  # every rank must give every parameter a gradient
+            loss = loss + 0 * sum(parameter.sum() for parameter in self.lossy.parameters())
+        return loss, metrics
+
+    @property
+    def _trained(self) -> set[str]:
+        return {n.partition(".")[0] for n, p in self.named_parameters() if p.requires_grad}
+
+    def _lossy_loss(self, batch: Mapping[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
+        from sprig.model.bind.lossy_training import lossy_losses  # it imports Pillow
+
+        if self.lossy is None or self._trained != {"lossy"}:
+            raise SprigError("objective.lossy needs model.lossy=true, and all else `frozen`")
+        image = checked_images(self.config, batch["image"]).to(self.device)
+        is_scene = batch.get("tier", torch.tensor(NO_TIER)) != NO_TIER
+        if is_scene.all() or not is_scene.any():
+            raise SprigError("objective.lossy needs both photographs and scenes: set data.replay")
+        pictures, bf16 = (image[~is_scene], image[is_scene]), self.objective.bf16_networks
+        losses = lossy_losses(self.lossy, self.figures, self.lattice, *pictures, bf16)
+        loss = torch.stack([LOSSY_WEIGHTS[name] * each for name, each in losses.items()]).sum()
+        metrics = {name: value.detach() for name, value in losses.items()}
+        return image[0].numel() * loss, metrics | {"nll": metrics["smooth"]}
+
+    def _gist_loss(self, batch: Mapping[str, Tensor]) -> tuple[Tensor, dict[str, Tensor]]:
+        """A row with a `refusal` teaches only that."""
         objective, reader = self.objective, self.reader
-        if not objective.gists:
-            return super().loss(batch, reduce)
-        trained = {n.partition(".")[0] for n, p in self.named_parameters() if p.requires_grad}
-        if not isinstance(reader, CountingReader) or trained != {"reader"}:
+        if not isinstance(reader, CountingReader) or self._trained != {"reader"}:
             raise SprigError("objective.gists needs model.reader=counts, and all else `frozen`")
         image = checked_images(self.config, batch["image"])
         captions = checked_captions(self.config, batch["emb"], batch["emb_len"], len(image))
@@ -247,13 +292,16 @@ class BindModel(SprigModel):
         return sweep + figures + 16 * lattice.n_cuts + 64 * lattice.n_leaves * n_symbols
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
-        """Networks are the caption reader's layers. Trained alone, it has "matrices" too."""
+        """Networks are the caption reader's layers and the lossy view.
+
+        Either one, trained alone, has "matrices" too.
+        """
         if self.objective.gists and isinstance(self.reader, CountingReader):
-            matrices = self.reader.matrices()
-            ids = set(map(id, matrices))
-            rest = [p for p in self.reader.parameters() if id(p) not in ids]
-            return {"networks": rest, "matrices": matrices}
-        networks = [p for layer in self.reader.children() for p in layer.parameters()]
+            return _with_matrices(self.reader, self.reader.matrices())
+        if self.objective.lossy and self.lossy is not None:
+            return _with_matrices(self.lossy, self.lossy.ground.matrices())
+        layers = [*self.reader.children(), *([self.lossy] if self.lossy else [])]
+        networks = [p for layer in layers for p in layer.parameters()]
         ids = set(map(id, networks))
         return {"tables": [p for p in self.parameters() if id(p) not in ids], "networks": networks}
 
@@ -268,3 +316,8 @@ class BindModel(SprigModel):
         figure = torch.arange(len(codes), device=self.device)
         interior(codes)[:] = self.figures.draw(figure, blank, generator, noisy=False)
         return torch.cat([pictures[:FIRST_FIGURE], unpack(codes)])
+
+
+def _with_matrices(part: nn.Module, matrices: list[nn.Parameter]) -> dict[str, list[nn.Parameter]]:
+    ids = set(map(id, matrices))
+    return {"networks": [p for p in part.parameters() if id(p) not in ids], "matrices": matrices}

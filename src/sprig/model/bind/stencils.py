@@ -6,9 +6,12 @@ Level 1 + j says that about j / (coverages − 1) of a pixel centred there is co
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from sprig.kernels.figures import bits
 from sprig.model.bind.config import BindConfig
 
 STEPS = 4
@@ -37,6 +40,8 @@ class Placements(NamedTuple):
     log_prior: Tensor  # [N] log p(place | stencil)
     levels: Tensor  # uint8 [N, pixels]
     clashes: Tensor  # [N, 2 · pixels] 1 where a pixel may not be inked, then may not be ground
+    clash_bits: NDArray[np.uint64]  # the same, packed
+    covered: tuple[Tensor, ...]  # the placement, pixel and level wherever it covers something
 
 
 class Stencils(nn.Module):
@@ -54,7 +59,7 @@ class Stencils(nn.Module):
         self.register_buffer("maps", self.quantised((2 - 2 * reach).clamp(0, 1), reach < 1))
         middle = torch.arange(places) == STEPS * ((self.side - 1) // 2)
         self.register_buffer("places", middle.float().repeat(config.stencils, 2, 1))
-        self._cached: tuple[Tensor, Tensor, Placements] | None = None
+        self._cached: tuple[Tensor, Tensor, dict[int, Placements]] | None = None
 
     def quantised(self, coverage: Tensor, inside: Tensor) -> Tensor:
         return ((1 + (coverage * (self.coverages - 1)).round()) * inside).to(torch.uint8)
@@ -64,15 +69,27 @@ class Stencils(nn.Module):
 
     @property
     def placements(self) -> Placements:
+        return self._placements(1)
+
+    @property
+    def rough_placements(self) -> Placements:
+        """At every half of a pixel."""
+        return self._placements(STEPS // 2)
+
+    def _placements(self, every: int) -> Placements:
         """Kept until the buffers change, whatever changes them."""
         now = self.maps, self.places
         if self._cached is None or not all(map(_same, now, self._cached[:2])):
-            self._cached = now[0].clone(), now[1].clone(), self._place()
-        return self._cached[2]
+            self._cached = now[0].clone(), now[1].clone(), {}
+        if every not in self._cached[2]:
+            self._cached[2][every] = self._place(every)
+        return self._cached[2][every]
 
     @torch.inference_mode(False)
-    def _place(self) -> Placements:
-        weights = self.places[:, 0, :, None] * self.places[:, 1, None]
+    def _place(self, every: int) -> Placements:
+        index = torch.arange(self.places.shape[2], device=self.places.device) // every * every
+        places = torch.zeros_like(self.places).index_add(2, index, self.places)
+        weights = places[:, 0, :, None] * places[:, 1, None]
         where = weights.nonzero()
         levels = self.maps.flatten(1)[where[:, :1], map_index(where[:, 1:], self.side)]
         core = self.coverage(levels) >= CORE
@@ -80,8 +97,17 @@ class Stencils(nn.Module):
         kept = core.any(1)
         stencil, weight = where[kept, 0], weights[tuple(where[kept].T)]
         total = weight.new_zeros(len(weights)).index_add(0, stencil, weight)
-        clashes = torch.cat([levels == 0, core], 1)[kept].float()
-        return Placements(stencil, (weight / total[stencil]).log(), levels[kept], clashes)
+        clashes = torch.cat([levels == 0, core], 1)[kept]
+        levels = levels[kept]
+        covered = (*(levels > 1).nonzero().T, levels[levels > 1])
+        return Placements(
+            stencil,
+            (weight / total[stencil]).log(),
+            levels,
+            clashes.float(),
+            bits(clashes),
+            covered,
+        )
 
 
 def _same(a: Tensor, b: Tensor) -> bool:

@@ -102,7 +102,7 @@ class GroundedTexels(FamilyTexels):
         super().__init__(grammar, families, logits, rows)
         self.ground, self.states, self.palettes = ground, states, palettes
 
-    def evidence(self, observed: Observed) -> Evidence:
+    def evidence(self, observed: Observed) -> "GroundedEvidence":
         colours = torch.cat([part.ground for part in observed.patches], 1)
         seen = torch.cat([part.visible.flatten(2).any(2) for part in observed.patches], 1)
         corners = corner_colours(observed.codes)

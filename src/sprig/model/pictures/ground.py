@@ -12,8 +12,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from sprig.kernels.dispatch import is_fused
+from sprig.kernels.ground import CLOSE, LIMIT
 from sprig.kernels.linear import Linear
-from sprig.model.pictures.config import PicturesConfig
 from sprig.model.pictures.context import (
     GREY,
     OFFSETS,
@@ -27,8 +28,6 @@ from sprig.model.pictures.mixture import Mixture
 from sprig.model.precision import network_precision
 
 BLOCK = 8  # px: JPEG's blocks
-CLOSE = 12  # the neighbours that set the unit
-LIMIT = 3  # units, towards which larger differences are squeezed
 COPIES = 3  # the pixel to the west, the one to the north, and the usual one
 FEATURES = 3 * len(OFFSETS) + 36 + 2 * BLOCK + 4
 PIXELS_AT_ONCE = {"cpu": 2**11, "cuda": 2**20}
@@ -62,25 +61,38 @@ class Context(NamedTuple):
 class Ground(nn.Module):
     usual: Tensor  # uint8 [3, 1, H·W + 1]: the median picture, which a fixed camera repeats
 
-    def __init__(self, config: PicturesConfig) -> None:
+    def __init__(
+        self, canvas: tuple[int, int], width: int, depth: int, components: int, heads: int
+    ) -> None:
         super().__init__()
-        self.canvas, self.components, width = config.canvas, config.components, config.width
+        self.canvas, self.components = canvas, components
         self.first = Linear(FEATURES, width)
-        self.hidden = nn.ModuleList(Linear(width, width) for _ in range(config.depth - 1))
+        self.hidden = nn.ModuleList(Linear(width, width) for _ in range(depth - 1))
         self.last = Linear(width, 10 * self.components + COPIES)
         # Each is added to the last layer, for the pixels of one hue of blob.
-        self.heads = nn.Parameter(torch.zeros(config.heads, *self.last.weight.shape))
+        self.heads = nn.Parameter(torch.zeros(heads, *self.last.weight.shape))
         self.direct = nn.Parameter(torch.zeros(3, 3 * len(OFFSETS)))
         with torch.no_grad():
             self.last.weight.mul_(0.1)
         size = 3, 1, self.canvas[0] * self.canvas[1] + 1
         self.register_buffer("usual", torch.full(size, GREY, dtype=torch.uint8))
 
+    def matrices(self) -> list[nn.Parameter]:
+        return [layer.get_parameter("weight") for layer in (self.first, *self.hidden)]
+
     def forward(
         self, planes: Tensor, picture: Tensor, place: Tensor, bf16: bool = False
     ) -> Context:
         """For n pixels, each a `place` in a `picture` of `planes`. It reads only earlier ones."""
         table, dtype = neighbour_table(self.canvas, place.device), self.direct.dtype
+        by_place = _place_features(self.canvas, place.device)
+        if is_fused(self.direct):
+            from sprig.kernels.ground.network import STATE, contexts
+
+            pixels, tables = (planes, picture, place), (table, self.usual[:, 0], by_place)
+            found = contexts(pixels, tables, self.direct, [self.first, *self.hidden])
+            base, unit, shift, copies = found[:STATE].split([3, 3, 3, 3 * COPIES])
+            return Context(found[STATE:].T, base, unit, shift, copies.unflatten(0, (3, COPIES)))
         near = neighbours_of(planes, table, picture, place).to(dtype)  # [3, neighbours, n]
         usual = self.usual[:, 0].index_select(1, place).to(dtype)  # [3, n]
         usual_near = neighbours_of(self.usual, table[:3], picture.new_zeros(()), place)
@@ -98,7 +110,7 @@ class Ground(nn.Module):
             F.softsign(torch.cat(steps, 1) / 2).flatten(0, 1),
             unit.log() - 1,
             less_green(base - GREY) / 64,
-            _place_features(self.canvas, place.device).index_select(1, place).to(dtype),
+            by_place.index_select(1, place).to(dtype),
         ]
         with network_precision(place.device, bf16):
             state = self.first(torch.cat(features).T).relu_()
@@ -116,11 +128,11 @@ class Ground(nn.Module):
         """From the ground's own last layer, or from a head [n] for each pixel."""
         state, base, unit, shift, copies = context
         with network_precision(state.device, state.dtype == torch.bfloat16):
-            out = self.last(state)
+            out = torch.addmm(self.last.bias[:, None], self.last.weight, state.T)
             if head is not None:
-                more = F.linear(state, self.heads.flatten(0, 1)).unflatten(1, self.heads.shape[:2])
-                out = out + more[torch.arange(len(head), device=head.device), head]
-        out = out.T.to(base.dtype, memory_format=torch.contiguous_format)
+                more = (self.heads.flatten(0, 1) @ state.T).unflatten(0, self.heads.shape[:2])
+                out = out + more.gather(0, head.expand_as(more[:1]))[0]
+        out = out.to(base.dtype)
         logits, rest = out.split([self.components + COPIES, 9 * self.components])
         shifts, log_scales, couplings = rest.unflatten(0, (3, 3, self.components))
         shifts = shifts * unit[:, None] + shift[:, None]

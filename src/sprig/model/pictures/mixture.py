@@ -18,12 +18,23 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sprig.grammar.choices import choose
+from sprig.kernels.dispatch import is_fused
+from sprig.kernels.ground import NEGLIGIBLE, TAIL, UNIFORM
 from sprig.model.pixels import logistic_noise
 
-UNIFORM = 1e-5
-TAIL = 1e4  # levels: at any scale, as good as no bound
-# Smaller shares are raised to this, or their products would be subnormal numbers, which are slow.
-NEGLIGIBLE = 1e-11
+
+def bin_masses(errors: Tensor, levels: Tensor, log_scales: Tensor) -> Tensor:
+    """The mass of `levels` that are `errors` from the centre of a logistic, broadcast.
+
+    A bin's mass is σ(u) − σ(l) = σ(u) · σ(−l) · (1 − exp(l − u)), which has no cancellation.
+    """
+    above, below = 0.5 + TAIL * (levels == 255), 0.5 + TAIL * (levels == 0)
+    sharpness, far = (-log_scales).exp(), -math.log(NEGLIGIBLE)
+    upper, lower = (
+        F.hardtanh(bound * sharpness, -far, far).sigmoid()
+        for bound in (errors + above, below - errors)
+    )
+    return upper * lower * (1 - F.hardtanh(-(above + below) * sharpness, -far, 0).exp())
 
 
 class Mixture(NamedTuple):
@@ -37,6 +48,10 @@ class Mixture(NamedTuple):
 
     def log_prob(self, colours: Tensor) -> Tensor:
         """log p(channel | the earlier channels), [3, n], for `colours` [3, n]."""
+        if is_fused(self.logits):
+            from sprig.kernels.ground.mixture import log_prob
+
+            return log_prob(self, colours)
         chances = torch.stack([joint.sum(0) for joint in self._joints(colours)])
         return ((1 - UNIFORM) * chances + UNIFORM / 256).log()
 
@@ -59,18 +74,9 @@ class Mixture(NamedTuple):
         return torch.stack([green, red, blue - b * green - c * red])
 
     def _joints(self, colours: Tensor) -> list[Tensor]:
-        """For each channel, p(component, its level | the earlier channels): [K + C, n].
-
-        A bin's mass is σ(u) − σ(l) = σ(u) · σ(−l) · (1 − exp(l − u)), which has no cancellation.
-        """
-        errors, colours, far = self._errors(colours), colours[:, None], -math.log(NEGLIGIBLE)
-        above, below = 0.5 + TAIL * (colours == 255), 0.5 + TAIL * (colours == 0)
-        sharpness = (-self.log_scales).exp()
-        upper, lower = (
-            F.hardtanh(bound * sharpness, -far, far).sigmoid()
-            for bound in (errors + above, below - errors)
-        )
-        bins = upper * lower * (1 - F.hardtanh(-(above + below) * sharpness, -far, 0).exp())
+        """For each channel, p(component, its level | the earlier channels): [K + C, n]."""
+        errors, colours = self._errors(colours), colours[:, None]
+        bins = bin_masses(errors, colours, self.log_scales)
         masses = torch.cat([bins, (colours == self.copies).to(bins.dtype)], 1)
         joints, weights = [], self.logits.softmax(0)
         for mass in masses:

@@ -47,7 +47,8 @@ class PicturesModel(SprigModel):
 
     def __init__(self, config: PicturesConfig) -> None:
         super().__init__(config)
-        self.ground, self.rules = Ground(config), ObjectRules(config)
+        sizes = config.width, config.depth, config.components, config.heads
+        self.ground, self.rules = Ground(config.canvas, *sizes), ObjectRules(config)
         self.sprites = SpriteBank(config.kinds, min(config.side, *config.canvas))
         self.kind_logits = nn.Parameter(torch.zeros(config.kinds))
         self.bare_logits = nn.Parameter(torch.tensor([0.0] + [-4.0] * config.slots))
@@ -153,8 +154,7 @@ class PicturesModel(SprigModel):
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
         tables = [*self.parameters(recurse=False), *self.rules.parameters()]
-        layers = self.ground.first, *self.ground.hidden
-        matrices = [layer.get_parameter("weight") for layer in layers]
+        matrices = self.ground.matrices()
         ids = set(map(id, tables + matrices))
         networks = [p for p in self.parameters() if id(p) not in ids]
         return {"tables": tables, "networks": networks, "matrices": matrices}

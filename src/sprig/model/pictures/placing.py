@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from sprig.grammar.base import segment_log_sum
 from sprig.kernels.sprites import log_ratios, stamp_gains
 from sprig.lattice import Lattice
 from sprig.model.pictures.residuals import Planes
@@ -23,6 +24,8 @@ HOPELESS = -25.0
 """A place that cannot gain this many nats is left out of sums. The ground can always take its
 leaf, with a prior of e^−8 or more, so a leaf's probability changes by under 4e-8 of itself."""
 VALUES_AT_ONCE = 2**22
+_BEYOND = torch.cartesian_prod(*[torch.arange(2)] * 4)
+"""[16, 4]: for each side of a leaf, 1 if it does not crop the sprite."""
 
 
 class Placed(NamedTuple):
@@ -153,20 +156,62 @@ class Placing:
         return self.log_prior(placed, region) + rectangle_sums(gains, which, crop)
 
     def held(self, planes: Planes) -> Held:
-        """What every leaf gains from each kind, summed over the places."""
-        empty = self.live[:0]
-        parts, n_regions = [Held(empty, empty, empty, empty.double())], self.lattice.n_regions
-        for placed in self.hopeful(planes) if len(self.live) else ():
-            which, region = self.holders(placed)
-            scores = self.scores(planes, placed, which, region)
-            leaf, nth = (placed.owner[which] * n_regions + region).unique(return_inverse=True)
-            kind = placed.kind[:1].expand(len(leaf))
-            total = segment_log_sum(scores, nth, len(leaf))
-            parts.append(Held(leaf // n_regions, leaf % n_regions, kind, total))
-        return Held(*map(torch.cat, zip(*parts, strict=True)))
+        """What every leaf gains from each kind, summed over the places.
+
+        A side of a leaf either crops the sprite, at one grid line, or is at any line beyond it.
+        Summing over the places one side at a time costs far less than trying each in each leaf.
+        """
+        lattice, empty = self.lattice, self.live[:0]
+        parts = [self._crops(planes, x) for x in (self.hopeful(planes) if len(self.live) else ())]
+        if not parts:
+            return Held(empty, empty, empty, empty.double())
+        key, scores = map(torch.cat, zip(*parts, strict=True))
+        radix, (height, width) = self._radix, lattice.canvas
+        for side, limit in enumerate((0, 0, width, height)):
+            key, nth = key.unique(return_inverse=True)
+            scores, digit = segment_log_sum(scores, nth, len(key)), key // radix**side % radix
+            is_beyond, outward = digit % 2, 1 if limit else -1
+            count = 1 + is_beyond * (limit // lattice.grid - digit // 2).abs()
+            which = torch.repeat_interleave(count)
+            step = torch.arange(len(which), device=key.device) - (count.cumsum(0) - count)[which]
+            key = key[which] + (2 * outward * step - is_beyond[which]) * radix**side
+            scores = scores[which]
+        key, nth = key.unique(return_inverse=True)
+        codes, order = self._key(2 * lattice.rects // lattice.grid).sort()
+        region = order[torch.searchsorted(codes, key % radix**4)]
+        owner, kind = (
+            key // radix**4 // len(self.bank.sizes),
+            key // radix**4 % len(self.bank.sizes),
+        )
+        norms = self.log_norms[lattice.region_shape[region], kind]
+        return Held(owner, region, kind, segment_log_sum(scores, nth, len(key)) - norms)
+
+    @property
+    def _radix(self) -> int:
+        return 2 * (max(self.lattice.canvas) // self.lattice.grid + 1)
+
+    def _key(self, digits: Tensor) -> Tensor:
+        """[n, 4] -> [n]. A side's digit is twice its grid line, plus 1 for "or any line beyond"."""
+        return (digits * self._radix ** torch.arange(4, device=digits.device)).sum(1)
+
+    def _crops(self, planes: Planes, placed: Placed) -> tuple[Tensor, Tensor]:
+        """Each way to crop some sprites of one kind: its key, and its unnormalised score."""
+        grid, size = self.lattice.grid, self.bank.sizes[placed.kind[0]].flip(0)
+        corner, outward = torch.stack([placed.x, placed.y], 1), size.new_tensor([-1, -1, 1, 1])
+        box = outward * torch.cat([corner, corner + size], 1)  # so that larger is further out
+        limit = outward * self.lattice.rects[self.lattice.root]
+        cropped = ((box - 1) % grid + 1)[:, None] * (1 - _BEYOND.to(box))  # [n, 16, 4] px
+        line = ((box - 1) // grid)[:, None] + _BEYOND.to(box)
+        can = (cropped <= rim_of(size, grid).repeat(2)) & (line * grid <= limit)
+        which, way = can.all(2).nonzero().T
+        cropped, digits = cropped[which, way], 2 * outward * line[which, way] + _BEYOND.to(box)[way]
+        kept = F.pad(size, (2, 0)) - outward * cropped
+        scores = rectangle_sums(self.gains(planes, placed), which, kept) - CROP * cropped.sum(1)
+        group = placed.owner[which] * len(self.bank.sizes) + placed.kind[0]
+        return group * self._radix**4 + self._key(digits), scores
 
     def _by_kind(self, placed: Placed) -> Iterator[Placed]:
-        step = VALUES_AT_ONCE // max(self.lattice.n_regions, self.bank.packed[0, :3].numel())
+        step = VALUES_AT_ONCE // max(_BEYOND.numel(), self.bank.packed[0, :3].numel())
         for kind in placed.kind.unique().tolist():
             for part in (placed.kind == kind).nonzero()[:, 0].split(step):
                 yield placed.take(part)
@@ -179,14 +224,3 @@ def rectangle_sums(maps: Tensor, which: Tensor, rects: Tensor) -> Tensor:
         rects.unbind(-1),
     )
     return table[which, y1, x1] - table[which, y0, x1] - table[which, y1, x0] + table[which, y0, x0]
-
-
-def segment_log_sum(values: Tensor, segment: Tensor, count: int, maximum: bool = False) -> Tensor:
-    """logsumexp, or the max, of the rows [n, ...] in each segment: [count, ...], -inf if empty."""
-    index = segment.view(-1, *[1] * (values.ndim - 1)).expand_as(values)
-    peak = values.new_full((count, *values.shape[1:]), -torch.inf)
-    peak.scatter_reduce_(0, index, values.detach(), "amax")
-    if maximum:
-        return peak
-    shares = (values - peak.nan_to_num(neginf=0.0)[segment]).exp()
-    return torch.zeros_like(peak).index_add(0, segment, shares).clamp(min=0.5).log() + peak

@@ -86,10 +86,12 @@ def stamps_of(
 
     With a `grid`, rims count only where they gain, which bounds the gain of every crop from above.
     `boost` is a plane to read in place of the ground's.
-    A sprite's subpixels are scattered, so that a few of them can rule a position out.
+    Without one, a sprite's subpixels are scattered, so that a few can rule a position out. With
+    one all are read, and in order, which suits the cache.
     """
     which, channel, y, x = (sprites.share > 0).nonzero().T
-    order = (which * 2**16 + (channel * 10007 + y * 40503 + x * 25013) % 2**16).argsort(stable=True)
+    scatter = 0 if grid else (channel * 10007 + y * 40503 + x * 25013) % 2**16
+    order = (which * 2**16 + scatter).argsort(stable=True)
     index = which, channel, y, x = tuple(part[order] for part in (which, channel, y, x))
     own = Sprite._make(field.expand_as(sprites.share)[index] for field in sprites)
     terms, place, size = own.terms(), torch.stack([y, x], 1), sizes[which]

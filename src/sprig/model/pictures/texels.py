@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from sprig.grammar.base import Nodes, ScoreOffsets, gained
+from sprig.grammar.base import Nodes, ScoreOffsets, gained, segment_log_sum
 from sprig.grammar.choices import choose
 from sprig.kernels.semiring import log_sum
 from sprig.model.pictures.filling import smooth_fill
 from sprig.model.pictures.ground import Ground
 from sprig.model.pictures.painting import draw_exactly, draw_plainly
-from sprig.model.pictures.placing import Held, Placed, Placing, rectangle_sums, segment_log_sum
+from sprig.model.pictures.placing import Held, Placed, Placing, rectangle_sums
 from sprig.model.pictures.residuals import Planes
 from sprig.model.seam import Evidence, PartialImage, Texels
 

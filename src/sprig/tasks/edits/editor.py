@@ -16,7 +16,7 @@ from sprig.grammar.base import Nodes
 from sprig.grammar.choices import MATERIAL, choose, stream
 from sprig.grammar.derive import leaves_of
 from sprig.grammar.tree import Rect
-from sprig.model.objects import Found, Pixels, box_around, inked
+from sprig.model.objects import Found, Pixels, box_around, ground_of, inked
 from sprig.model.seam import PartialImage
 from sprig.model.sprig import SprigModel
 from sprig.tasks.edits.objects import find_objects
@@ -209,7 +209,7 @@ class Editor:
 
 
 def _ground(patch: Pixels) -> Colour:
-    return tuple(patch[0, 0].tolist())
+    return tuple(ground_of(patch).tolist())
 
 
 def _visible(patches: Sequence[Pixels]) -> list[tuple[Pixels, Rect]]:

@@ -36,7 +36,7 @@ def check_understood(model: SprigModel, parsed: ParsedImage, rect: Rect) -> None
         if is_ground and inked(image[window(leaf.rect)]).any():
             raise SprigError(
                 f"the model sees neither an object nor flat ground at {region_text(leaf.rect)}, "
-                "as in a photograph, a JPEG or a resized picture, so it cannot edit there; "
+                "as in a photograph or a JPEG's ringing, so it cannot edit there; "
                 "inpaint paints over any pixels"
             )
 

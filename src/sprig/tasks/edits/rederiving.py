@@ -46,7 +46,7 @@ def rederive(
         grammar, texels = model.condition(*encode(model, [caption]))
         touched = [leaf for leaf in original.tree.leaves() if overlaps(rect, leaf.rect)]
         split = not all(holds(rect, leaf.rect) for leaf in touched)
-        evidence = texels.observe(kept.image, known.to(model.dtype)) if split else None
+        evidence = texels.observe(kept.image, known.to(model.dtype)).paintable if split else None
         for first in range(0, n, AT_ONCE):
             trees = [copy_tree(original.tree) for _ in range(min(AT_ONCE, n - first))]
             if not keep_layout:
