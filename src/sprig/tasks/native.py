@@ -27,6 +27,7 @@ from sprig.tasks.scoring import BATCH, NATS_PER_BPD, Score, ranked
 
 MAX_PIXELS = 4096**2
 SLACK = 2  # px by which two tiles may disagree about an object's centre
+SHARED = 1 / 3  # of its box, past which an object is one that another tile found
 APPROXIMATE = (
     "the score of a picture that is no whole number of tiles is approximate: this model cannot "
     "sum out the pixels past its edge"
@@ -55,7 +56,7 @@ def parse(model: SprigModel, image: Source, caption: str = "") -> NativeParse:
     sides = (max(each.shape[:2]) for each in model.object_pictures().values())
     largest = max(sides, default=config.leaf)
     spans = list(product(*(_overlapping(*axis, config.grid, largest) for axis in axes)))
-    embedded, tiles, objects = encode(model, [caption]), [], list[Object]()
+    embedded, tiles, objects = encode(model, [caption]), [], []
     for part in batched(spans, BATCH, strict=False):
         batch = _cut(given, [(down[0], across[0]) for down, across in part], config.canvas)[0]
         for span, tile, tree in zip(part, batch, model.map_parse(batch, *embedded), strict=True):
@@ -64,8 +65,11 @@ def parse(model: SprigModel, image: Source, caption: str = "") -> NativeParse:
             for each in (found.moved(x, y) for found in objects_of(model, tile, tree)):
                 across, down = centre(each.box)
                 if left - SLACK <= across < right + SLACK and top - SLACK <= down < bottom + SLACK:
-                    objects.append(each.within(given.shape[1], given.shape[0]))
-    return NativeParse(Image.fromarray(given), in_order(_once_each(objects)), tiles)
+                    far = math.dist((across, down), centre(tiles[-1].rect))
+                    objects.append((far, len(tiles), each.within(given.shape[1], given.shape[0])))
+    return NativeParse(
+        Image.fromarray(given), in_order(_once_each(objects, given.shape[:2])), tiles
+    )
 
 
 def is_exact(model: SprigModel, size: Sequence[int]) -> bool:
@@ -144,12 +148,16 @@ def _cut(
     return torch.from_numpy(tiles), torch.from_numpy((y < height) & (x < width))
 
 
-def _once_each(objects: list[Object]) -> list[Object]:
-    """Two tiles both report an object that is on the line between their middles."""
-    taken, kept = set[tuple[int, ...]](), []
-    for each in objects:
-        x, y = map(int, centre(each.box))
-        if (x, y) not in taken:
+def _once_each(seen: list[tuple[float, int, Object]], size: tuple[int, ...]) -> list[Object]:
+    """Of objects, each after its distance from its tile's middle and that tile's number.
+
+    Two tiles both report one that is near the line between their middles, and one of them may
+    have seen only a part of it.
+    """
+    tiles, kept = np.full(size, -1, np.int32), []
+    for _, tile, each in sorted(seen, key=lambda row: row[0]):
+        under = tiles[window(each.box)]
+        if ((under >= 0) & (under != tile)).sum() <= SHARED * under.size:
             kept.append(each)
-            taken.update(product(*(range(at - SLACK, at + SLACK + 1) for at in (x, y))))
+            under[:] = tile
     return kept
