@@ -51,28 +51,34 @@ class Resurrection(StepCallback):
         dead = (run.recent["texel_usage"] <= self.below / run.model.n_texels).nonzero().flatten()
         run.scalars["health/revived_texels"] = len(dead)
         if len(dead):
-            for parameter in self._revive(trainer, run, dead):
-                _follow(trainer, run, parameter, dead)
+            revive(trainer, run, dead, self.batch["image"], self.on_objects)
             log.info("Revived %d texels after step %d", len(dead), step)
 
-    def _revive(self, trainer: Trainer, run: SprigModule, dead: Tensor) -> list[nn.Parameter]:
-        model, seed = cast(V01Model, run.model), run.step_seed()
-        if data := own_data(trainer):
-            crops = data.crops(len(dead), model.config.leaf, seed, self.on_objects)
-        else:
-            examples = [Example(image, {}, "") for image in self.batch["image"].cpu().numpy()]
-            crops = torch.from_numpy(random_crops(examples, len(dead), model.config.leaf, seed))
-        generator = torch.Generator().manual_seed(seed)
-        return model.revive_texels(dead, crops.to(run.device), *model.encode([""]), generator)
+
+def revive(
+    trainer: Trainer, run: SprigModule, ids: Tensor, images: Tensor, on_objects: bool
+) -> None:
+    """The crops come from the run's data, or from `images` if its loader is not ours."""
+    model, seed = cast(V01Model, run.model), run.step_seed()
+    if data := own_data(trainer):
+        crops = data.crops(len(ids), model.config.leaf, seed, on_objects)
+    else:
+        examples = [Example(image, {}, "") for image in images.cpu().numpy()]
+        crops = torch.from_numpy(random_crops(examples, len(ids), model.config.leaf, seed))
+    generator = torch.Generator().manual_seed(seed)
+    for parameter in model.revive_texels(ids, crops.to(run.device), *model.encode([""]), generator):
+        follow(trainer, run, parameter, ids)
 
 
 @torch.no_grad()
-def _follow(trainer: Trainer, run: SprigModule, parameter: nn.Parameter, rows: Tensor) -> None:
+def follow(
+    trainer: Trainer, run: SprigModule, parameter: nn.Parameter, rows: Tensor | slice
+) -> None:
     """The other ranks and the average take the new `rows`, and Adam forgets the old ones."""
     if trainer.world_size > 1:
         # Every rank drew the same crops, but two GPUs need not round alike.
         torch.distributed.broadcast(parameter.detach(), 0)
-    for moment in run.optimizer.state[parameter].values():
+    for moment in run.optimizer.state.get(parameter, {}).values():
         if moment.ndim:
             moment[rows] = 0
     if (ema := find_callback(trainer, Ema)) is not None:

@@ -1,11 +1,11 @@
-# The defaults are the main64 recipe. An experiment overrides them: +experiment=NAME.
+# The defaults are main64's rates and schedules. An experiment overrides them: +experiment=NAME.
 defaults:
   - _self_
   - model: main64
   - data: scenes
   - trainer: default
   - logger: wandb
-  - callbacks: v01
+  - callbacks: main64
 
 name: main64
 run_dir: runs/${name}
@@ -23,6 +23,7 @@ optim:
   lr_networks: 1.0e-4
   lr_scale: 1.0
   betas: [0.9, 0.95]
+  eps: 1.0e-8
   weight_decay: 0.0
   clip_norm: 1.0  # null: no clipping
   warmup_steps: 2000

@@ -66,7 +66,12 @@ def rows() -> Iterator[Row]:
             yield from run_rows(name, ["logger.mode=offline"])
         return
     # The dearest steps of a run: the longest captions, and a dense gradient in the emission.
-    dearest = ["logger=csv", "data.curriculum=null", "callbacks.eta.initial=1"]
+    dearest = [
+        "logger=csv",
+        "data.curriculum=null",
+        "callbacks.eta.initial=1",
+        "callbacks.eta.limit=1",
+    ]
     with TemporaryDirectory() as folder:
         encoder = with_random_weights(Path(folder)) if CARRIED.exists() else NAME
         yield from run_rows("main64", [*dearest, f"model.encoder={encoder}"])

@@ -1,4 +1,6 @@
 # For any model. Callbacks run in this order, and NAME: null switches one off.
+priming: null
+colours: null
 ema:
   _target_: sprig.callbacks.ema.Ema
   decay: 0.9999

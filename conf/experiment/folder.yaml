@@ -3,6 +3,7 @@
 defaults:
   - override /model: smoke
   - override /data: folder
+  - override /callbacks: v01
   - _self_
 
 name: folder

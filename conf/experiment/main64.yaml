@@ -1,7 +1,9 @@
 # @package _global_
-# The specified main run. Its optimiser, schedules and curriculum are the defaults.
+# The main run. Its rates, schedules and curriculum are the defaults.
 name: main64
 
+optim:
+  eps: 1.0e-16  # after clipping, the rules' gradients are smaller than Adam's usual 1e-8
 objective:
   bf16_networks: true
 callbacks:

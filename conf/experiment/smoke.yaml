@@ -2,6 +2,7 @@
 # A small model for 200 steps, with every callback at work.
 defaults:
   - override /model: smoke
+  - override /callbacks: v01
   - _self_
 
 name: smoke

@@ -1,5 +1,9 @@
 # @package _global_
 # Tests the machinery and not the model: milliseconds a step, and nothing to download.
+defaults:
+  - override /callbacks: v01
+  - _self_
+
 name: tiny
 
 model:

@@ -16,7 +16,7 @@ from tests.train.damage import damaged, memory_cap
 TINY = (files("sprig.conf") / "experiment" / "tiny.yaml").read_bytes()
 KEYS = sorted(flatten(load_settings(["+experiment=tiny"]).model_dump()))
 ODD_VALUES = "null -1 0 0.5 1e30 1000000000000 inf true x [] [[1]] {a:1} ??? ${seed} ${no} ' é"
-ON_DATASETS = ("folder", "pictures", "finetune", "clevr_ft")
+ON_DATASETS = ("folder", "pictures", "finetune", "clevr_ft", "mini64_clevr", "lossy64")
 SEEDED = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 
 

@@ -18,7 +18,7 @@ from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sprig.errors import SprigError
@@ -36,6 +36,17 @@ ITEM = re.compile(
 OmegaConf.register_new_resolver(
     "if_set", lambda value, a, b: b if value is None else a, replace=True
 )
+
+
+def _of_run(share: float, least: int = 1, *, _root_: DictConfig) -> int:
+    """${of_run:0.25} is a quarter of trainer.max_steps, and ${of_run:0.25,60} is at least 60."""
+    steps = _root_.trainer.max_steps
+    if not isinstance(steps, int) or steps < 1:
+        raise SprigError(f"the schedules are shares of trainer.max_steps, so it cannot be {steps}")
+    return max(least, round(share * steps))
+
+
+OmegaConf.register_new_resolver("of_run", _of_run, replace=True)
 
 
 def experiment_names() -> list[str]:

@@ -30,6 +30,8 @@ from sprig.validation import validated
 
 # Controllers and alarms read means over about this many steps, not one noisy batch.
 RECENT_STEPS = 20
+# A usage vector needs this many images for each entry, or a texel in use would pass for dead.
+IMAGES_PER_ENTRY = 5
 
 
 def check_precision(trainer: Trainer) -> None:
@@ -71,6 +73,7 @@ class SprigModule(LightningModule):
         self.loader_wait = self._idle_since = 0.0
         self.time_share = 0.0  # how far the run is, if `callbacks.clock` says so
         self._passes: list[dict[str, Tensor]] = []
+        self._pass_size = 0
 
     @property
     def optimizer(self) -> GuardedAdamW:
@@ -181,16 +184,19 @@ class SprigModule(LightningModule):
         with torch.autocast(self.device.type, enabled=False):
             loss, metrics = self.model.loss(batch, reduce)
         self._passes.append({"loss": loss.detach(), **metrics})
+        self._pass_size = len(batch["image"])
         return loss
 
     @override
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        images = self._pass_size * len(self._passes) * self.trainer.world_size
         metrics, step = self._step_metrics(), self.global_step + 1
         norm, self.finite = self.optimizer.guard(metrics["loss"], self.optim.clip_norm)
         self.latest = metrics | {"grad_norm": norm}
         for name, value in metrics.items():
             old = self.recent[name] if name in self.recent else torch.zeros_like(value)
-            new = old.lerp(value, 1 / min(step, RECENT_STEPS))
+            window = max(RECENT_STEPS, IMAGES_PER_ENTRY * value.numel() / images)
+            new = old.lerp(value, 1 / min(step, window))
             self.recent[name] = torch.where(self.finite, new, old)
         # `step` makes loggers count the steps done, as checkpoints do. Given a float,
         # `self.log` would wait for the GPU while it copies it there.

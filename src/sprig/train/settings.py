@@ -32,6 +32,7 @@ class OptimSettings(Section):
     lr_networks: NonNegativeFloat | None = 1e-3
     lr_scale: PositiveFloat = 1.0
     betas: tuple[Beta, Beta] = (0.9, 0.95)
+    eps: PositiveFloat = 1e-8
     weight_decay: NonNegativeFloat = 0.0
     clip_norm: PositiveFloat | None = 1.0
     warmup_steps: NonNegativeInt = 20
@@ -43,7 +44,7 @@ class OptimSettings(Section):
         """AdamW's settings for a group of parameters, at the peak rate."""
         given, rate = (self.lr_tables, own[0]) if name == "tables" else (self.lr_networks, own[1])
         rate = self.lr_scale * (rate if given is None else given)
-        return {"lr": rate, "betas": self.betas, "weight_decay": self.weight_decay}
+        return {"lr": rate, "betas": self.betas, "eps": self.eps, "weight_decay": self.weight_decay}
 
 
 class TrainerSettings(BaseModel, extra="allow"):

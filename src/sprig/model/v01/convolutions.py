@@ -4,12 +4,15 @@ from functools import lru_cache
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sprig.kernels.linear import linear
 
 SEED = 4
 """Pixels a side."""
+NARROW = 16
+"""With no more channels than this, moving each tap's output costs more than sharing it saves."""
 
 
 @lru_cache(maxsize=8)
@@ -75,6 +78,9 @@ def upsampled_conv(conv: nn.Conv2d, features: Tensor) -> Tensor:
     Each tap meets each source pixel once, not four times.
     """
     assert conv.bias is not None
+    if conv.in_channels <= NARROW:
+        planes = features.mT.unflatten(2, (SEED, SEED)).contiguous()
+        return conv(F.interpolate(planes, 2 * SEED))
     tapped = linear(features, conv.weight.permute(2, 3, 0, 1).flatten(0, 2))
     reads = _constants(tapped.dtype, tapped.device)[3].T.expand(len(tapped), -1, -1)
     pixels = torch.baddbmm(conv.bias, reads, tapped.view(len(tapped), -1, conv.out_channels))

@@ -1,7 +1,8 @@
 """The v0.1 model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -21,8 +22,12 @@ from sprig.model.v01.painting import paint_leaves
 from sprig.model.v01.rules import Modulation, RuleNetwork, leaf_light
 from sprig.model.v01.texels import AtlasEvidence, AtlasTexels, TexelPrior
 
-REVIVED_LOG_SCALES = (-5.0, -4.0, -3.0, -1.5)
+REVIVED_LOG_SCALES = (-5.0, -4.5, -3.0, -1.0)
 """One per component: sharp enough to win its own crop, broad enough to learn from similar ones."""
+GROUND = 1
+"""This component takes the crop's median colour, so it also fits that ground with nothing on it."""
+PRIMED_GAIN, PRIMED_FLOOR = 16, -15.0
+"""The factor on a new model's rule logits, and the least logit added to a child's."""
 
 
 class V01Model(SprigModel):
@@ -92,6 +97,48 @@ class V01Model(SprigModel):
         ids = set(map(id, tables))
         return {"tables": tables, "networks": [p for p in self.parameters() if id(p) not in ids]}
 
+    def colour_shares(self, shares: Sequence[float]) -> list[tuple[nn.Parameter, Tensor]]:
+        """The parameters that add straight to a colour, each with a factor that broadcasts over it.
+
+        It is shares[j] for component j's means and couplings, the least share for the light, which
+        moves all components, and 1 for the mixture's weights and scales.
+        """
+        by_channel = self.tau.new_tensor(shares)[:, None].repeat(1, problem.PER_COMPONENT)
+        by_channel[:, problem.WEIGHT] = by_channel[:, problem.LOG_SCALES : problem.COUPLINGS] = 1
+        by_channel, last = by_channel.flatten(), self.atlas.conv2
+        return [
+            (self.atlas.bias_grid, by_channel[:, None, None]),
+            (cast(nn.Parameter, last.weight), by_channel[:, None, None, None]),
+            (cast(nn.Parameter, last.bias), by_channel),
+            *((part, by_channel.min()) for part in self.rules.light_out.parameters()),
+        ]
+
+    @torch.no_grad()
+    def silence_renderer(self) -> list[nn.Parameter]:
+        """Leave the texels to their bias grids. Returns the parameters that changed."""
+        changed = list(self.atlas.conv2.parameters())
+        for parameter in changed:
+            parameter.zero_()
+        return changed
+
+    @torch.no_grad()
+    def make_rules_persistent(self, emb: Tensor, emb_len: Tensor) -> list[nn.Parameter]:
+        """Have each symbol favour one rule under this caption, and each rule the symbols that do.
+
+        A node's children then resemble it. Returns the parameters that changed.
+        """
+        network = self.rules
+        emb, real, _ = _distinct(*self._here(*checked_captions(self.config, emb, emb_len, 1)))
+        for parameter in network.rule_out.parameters():
+            parameter.mul_(PRIMED_GAIN)
+        logits = network(emb.to(self.tau.dtype), real).rules[0]  # [S, R]
+        network.rule_out.bias.sub_(logits.mean(0))  # or all symbols would favour the same few
+        favour = (logits - logits.mean(0)).log_softmax(1).clamp(min=PRIMED_FLOOR).T
+        children = [network.low_child, network.high_child]
+        for table in children:
+            table.add_(favour)
+        return [*network.rule_out.parameters(), *children]
+
     @torch.no_grad()
     def texel_pictures(self, emb: Tensor, emb_len: Tensor) -> Tensor:
         emb, emb_len = self._here(*checked_captions(self.config, emb, emb_len))
@@ -124,18 +171,23 @@ class V01Model(SprigModel):
         )
         atlas.texels[ids] += 0.01 * noise.to(self.device)
         colours = F.adaptive_avg_pool2d(to_unit(crops.to(self.device)).permute(0, 3, 1, 2), SIDE)
-        for index, texel in enumerate(ids.split(1)):
-            texels = self.condition(emb[index : index + 1], emb_len[index : index + 1])[1]
+        scales = colours.new_tensor(REVIVED_LOG_SCALES).view(-1, 1, 1, 1)
+        # Neighbours under one caption share a pass of the networks.
+        same = (emb[1:] == emb[:-1]).flatten(1).all(1) & (emb_len[1:] == emb_len[:-1])
+        firsts = [0, *((~same).nonzero().flatten() + 1).tolist()]
+        for group in map(slice, firsts, [*firsts[1:], len(ids)]):
+            texels = self.condition(emb[group][:1], emb_len[group][:1])[1]
             # The crop may lie anywhere, so undo the mean light.
             gain, shift = texels.light[0].mean(0).view(2, 3, 1, 1)
-            wanted = colours.new_zeros(problem.COMPONENTS, problem.PER_COMPONENT, SIDE, SIDE)
-            means = (colours[index] - shift) / (1 + gain).clamp(min=0.1)
-            wanted[:, problem.MEANS : problem.LOG_SCALES] = means
-            scales = colours.new_tensor(REVIVED_LOG_SCALES).view(-1, 1, 1, 1)
-            wanted[:, problem.LOG_SCALES : problem.COUPLINGS] = scales
+            means = (colours[group] - shift) / (1 + gain).clamp(min=0.1)
+            ground = means.flatten(2).median(2).values[..., None, None]
+            wanted = means.new_zeros(len(means), len(scales), problem.PER_COMPONENT, SIDE, SIDE)
+            wanted[:, :, problem.MEANS : problem.LOG_SCALES] = means[:, None]
+            wanted[:, GROUND, problem.MEANS : problem.LOG_SCALES] = ground
+            wanted[:, :, problem.LOG_SCALES : problem.COUPLINGS] = scales
             # The renderer's output is added to the grid, so the grid holds the difference.
-            rendered = F.interpolate(texels.render(texel)[0], SIDE)
-            atlas.bias_grid[texel] = wanted.flatten(0, 1) - rendered
+            rendered = F.interpolate(texels.render(ids[group])[0], SIDE)
+            atlas.bias_grid[ids[group]] = wanted.flatten(1, 2) - rendered
         return [atlas.texels, atlas.bias_grid]
 
 
