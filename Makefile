@@ -4,7 +4,7 @@ BIN := .venv/bin
 # A recipe is expanded whole before it starts, so all its lines get the same folder.
 NEW_RUN = $(shell d=runs/$@; n=1; while [ -e $$d ]; do n=$$((n + 1)); d=runs/$@-$$n; done; echo $$d)
 
-.PHONY: setup smoke test test-wheel lint bench-dp bench bench-docs bench-real gpu-check gpu-wheels g1 g2 g3 kill-test soak
+.PHONY: setup smoke test test-wheel lint bench-dp bench bench-docs bench-real bench-convergence gpu-check gpu-wheels g1 g2 g3 kill-test soak
 
 setup: .venv/.ready
 
@@ -44,6 +44,11 @@ bench-docs: setup
 bench-real: setup
 	$(BIN)/pip install -q -e ".[bench]"
 	$(BIN)/python -m benchmarks.real $(REAL)
+
+# mini64, its later stages and its ablations. CLEVR=FOLDER is in the layout of CLEVR v1.0.
+# Refreshes the tables and pictures of docs/training.md, and goes on from what runs/convergence holds.
+bench-convergence: setup
+	$(BIN)/python -m benchmarks.convergence --docs $(if $(CLEVR),--clevr "$(CLEVR)")
 
 # Uses the Python on PATH and installs nothing, so it also runs on a GPU machine with no network.
 gpu-check:
