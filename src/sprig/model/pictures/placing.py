@@ -200,19 +200,25 @@ class Placing:
         corner, outward = torch.stack([placed.x, placed.y], 1), size.new_tensor([-1, -1, 1, 1])
         box = outward * torch.cat([corner, corner + size], 1)  # so that larger is further out
         limit = outward * self.lattice.rects[self.lattice.root]
-        cropped = ((box - 1) % grid + 1)[:, None] * (1 - _BEYOND.to(box))  # [n, 16, 4] px
-        line = ((box - 1) // grid)[:, None] + _BEYOND.to(box)
-        can = (cropped <= rim_of(size, grid).repeat(2)) & (line * grid <= limit)
-        which, way = can.all(2).nonzero().T
-        cropped, digits = cropped[which, way], 2 * outward * line[which, way] + _BEYOND.to(box)[way]
+        line = (box - 1) // grid  # the last one inside it
+        inside = box - grid * line
+        can = torch.stack([inside <= rim_of(size, grid).repeat(2), grid * (line + 1) <= limit], 2)
+        left, top, right, bottom = can.unbind(1)  # [n, 2]: it may crop; it may be beyond
+        near, far = (
+            (a[:, :, None] & b[:, None]).flatten(1) for a, b in ((left, top), (right, bottom))
+        )
+        which, way = (near[:, :, None] & far[:, None]).flatten(1).nonzero().T
+        beyond = _BEYOND.to(box).index_select(0, way)
+        cropped = inside.index_select(0, which) * (1 - beyond)
+        digits = 2 * outward * (line.index_select(0, which) + beyond) + beyond
         kept = F.pad(size, (2, 0)) - outward * cropped
         scores = rectangle_sums(self.gains(planes, placed), which, kept) - CROP * cropped.sum(1)
         group = placed.owner[which] * len(self.bank.sizes) + placed.kind[0]
         return group * self._radix**4 + self._key(digits), scores
 
     def _by_kind(self, placed: Placed) -> Iterator[Placed]:
-        step = VALUES_AT_ONCE // max(_BEYOND.numel(), self.bank.packed[0, :3].numel())
         for kind in placed.kind.unique().tolist():
+            step = VALUES_AT_ONCE // max(_BEYOND.numel(), 3 * int(self.bank.sizes[kind].prod()))
             for part in (placed.kind == kind).nonzero()[:, 0].split(step):
                 yield placed.take(part)
 
