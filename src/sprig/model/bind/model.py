@@ -57,7 +57,7 @@ class BindObjective(Objective):
     """With `gists`, the caption network trains alone, on likelihoods from each picture's gist.
 
     The next two keys apply then: the weight of refusals, and noise on the embeddings.
-    With `lossy`, that view trains alone, on the batch's photographs and on copies of its scenes.
+    With `lossy`, that part trains alone, on the batch's photographs and on copies of its scenes.
     """
 
     gists: bool = False
@@ -292,7 +292,7 @@ class BindModel(SprigModel):
         return sweep + figures + 16 * lattice.n_cuts + 64 * lattice.n_leaves * n_symbols
 
     def parameter_groups(self) -> dict[str, list[nn.Parameter]]:
-        """Networks are the caption reader's layers and the lossy view.
+        """Networks are the caption reader's layers and the lossy part.
 
         Either one, trained alone, has "matrices" too.
         """
