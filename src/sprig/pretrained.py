@@ -89,14 +89,15 @@ def _from_hub(name: str, read: _Reader) -> tuple[Any, Any]:
 def _download(name: str, cache: str | None) -> Path:
     """Fetch the files that are missing or differ from the hub's, and give their folder."""
     from huggingface_hub import RepoFile, hf_hub_download, list_repo_tree
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError
 
     listed = (file for file in list_repo_tree(name) if isinstance(file, RepoFile))
     files = {file.path: file for file in listed if _NEEDED.fullmatch(file.path)}
     if not any(re.fullmatch(_WEIGHTS, path) for path in files):
         raise _Unusable("it has no model.safetensors, and pickled weights are not loaded")
     if _TOKENIZER_SETTINGS not in files:
-        with suppress(RemoteEntryNotFoundError):  # asked for, so that the cache records the lack
+        # Asked for, so that the cache records the lack. A mirror's plain 404 is not recorded.
+        with suppress(EntryNotFoundError):
             hf_hub_download(name, _TOKENIZER_SETTINGS, cache_dir=cache)
     for file in files.values():
         path = Path(hf_hub_download(name, file.path, cache_dir=cache))

@@ -30,7 +30,7 @@ def library():
         return transformers
 
 
-def save_tiny(kind, folder):
+def save_tiny(kind, folder, extra_ids=0):
     """Gives the tokenizer, and the network that reads text."""
     hf, letters = library(), list(string.ascii_letters)
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -42,7 +42,7 @@ def save_tiny(kind, folder):
     torch.manual_seed(0)
     if kind == "t5":
         pieces = ["<pad>", "</s>", "<unk>", "▁", *letters]
-        tokenizer = hf.T5Tokenizer([(piece, -1.0) for piece in pieces], extra_ids=0)
+        tokenizer = hf.T5Tokenizer([(piece, -1.0) for piece in pieces], extra_ids=extra_ids)
         config = hf.T5Config(vocab_size=len(tokenizer), d_model=16, d_ff=16, d_kv=4, num_layers=1)
         model = hf.T5Model(config)
     elif kind == "bert":
@@ -146,6 +146,8 @@ class Hub:
     def hf_hub_download(self, name, file, cache_dir=None, force_download=False):
         path = self.snapshot(cache_dir and type(self.cache)(cache_dir)) / file
         if force_download or not path.exists():
+            if not (self.files / file).exists():  # as a mirror that gives a plain 404 makes it
+                raise huggingface_hub.errors.LocalEntryNotFoundError(file)
             if not (cache_dir or self.writable):
                 raise OSError(errno.EROFS, "Read-only file system")
             for folder in (path.parent, path.parents[2] / "refs"):
@@ -179,6 +181,14 @@ def test_a_broken_download_is_refused_offline_and_heals_online(hub, fault):
     embedded(NAME)
     assert all(path.match(fault.split()[1]) for path in hub.fetched)
     hub.online = False
+    assert torch.equal(embedded(NAME), embedded(hub.files))
+
+
+def test_a_model_without_tokenizer_settings_downloads_from_a_mirror(hub):
+    """T5-base has none."""
+    shutil.rmtree(hub.files)
+    save_tiny("t5", hub.files, extra_ids=100)
+    break_it(hub.files, "no tokenizer_config.json")
     assert torch.equal(embedded(NAME), embedded(hub.files))
 
 
