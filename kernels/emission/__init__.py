@@ -24,24 +24,27 @@ DROPPED_MASS = 1e-6
 image's absolute incoming gradient."""
 
 
-def score_leaves(emission: Emission) -> Tensor:
+def score_leaves(emission: Emission, margins: Tensor | None = None) -> Tensor:
     """Weighted sums of pixel log-probabilities, [B, n, T].
 
     Differentiable once in `light`, `coarse` and `bias`. Float64 goes to the reference.
+
+    A few pixels and a texel's scales bound its score. With `margins` [T], a backend may
+    give that bound for a texel that is more than margins[t] below some texel t of the same leaf.
     """
     name = backend_for(emission.bias.device)
     if name == "reference" or emission.bias.dtype == torch.float64:
         return implementation(__name__, "reference").forward(emission)
-    return _FusedEmission.apply(implementation(__name__, name), *emission)
+    return _FusedEmission.apply(implementation(__name__, name), margins, *emission)
 
 
 class _FusedEmission(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, backend: ModuleType, *tensors: Tensor) -> Tensor:
+    def forward(ctx: Any, backend: ModuleType, margins: Tensor | None, *tensors: Tensor) -> Tensor:
         emission, ctx.backend = Emission(*tensors), backend
         tiles = emission.tiles(backend.tile_size())
         ctx.save_for_backward(*tiles, *tensors)
-        return backend.forward(emission, tiles)
+        return backend.forward(emission, tiles, margins)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
@@ -51,4 +54,4 @@ class _FusedEmission(torch.autograd.Function):
         grad = grad.masked_fill(size <= DROPPED_MASS * size.mean((1, 2), keepdim=True), 0.0)
         saved = ctx.saved_tensors
         grads = ctx.backend.backward(Emission(*saved[2:]), saved[:2], grad)
-        return None, None, None, None, *grads
+        return None, None, None, None, None, *grads

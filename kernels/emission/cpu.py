@@ -6,7 +6,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sprig.kernels.emission import cpu_loops, cpu_paint
-from sprig.kernels.emission.problem import Emission, Painting, Tiles
+from sprig.kernels.emission.problem import (
+    COMPONENTS,
+    COUPLINGS,
+    HALF_BIN,
+    LOG_SCALES,
+    MAX_LOG_SCALE,
+    MIN_LOG_SCALE,
+    TAIL,
+    Emission,
+    Painting,
+    Tiles,
+)
 from sprig.kernels.lanes import LANES
 from sprig.kernels.simd import Array, as_array
 from sprig.kernels.threads import for_each
@@ -41,12 +52,39 @@ def _tasks(emission: Emission) -> list[tuple[int, int]]:
     return [(t, min(t + _TEXELS_PER_TASK, texels)) for t in range(0, texels, _TEXELS_PER_TASK)]
 
 
-def forward(emission: Emission, tiles: Tiles) -> Tensor:
-    arguments, tasks = _arguments(emission, tiles), _tasks(emission)
-    batch, leaves = emission.light.shape[:2]
-    scores = np.zeros((batch, len(emission.bias), leaves), np.float32)
-    for_each(lambda i: cpu_loops.forward(*tasks[i], *arguments, scores), len(tasks))
-    return torch.from_numpy(scores).transpose(1, 2).contiguous()
+def _peaks(emission: Emission, bias: Array) -> Tensor:
+    """[B, T, tiles]: the most that a pixel can score unless it is in a tail.
+
+    A bin's mass is at most tanh(half a bin / 2 scale), and a mixture's at most its best part's.
+    """
+    least = emission.coarse.unflatten(2, (COMPONENTS, -1))[:, :, :, LOG_SCALES:COUPLINGS].amin(4)
+    by_tile = torch.from_numpy(bias).unflatten(1, (COMPONENTS, -1))[:, :, LOG_SCALES:COUPLINGS]
+    log_scales = least[..., None] + by_tile.unflatten(3, (-1, LANES)).amin(4)  # [B, T, 4, 3, tiles]
+    masses = (HALF_BIN / 2 / log_scales.clamp(MIN_LOG_SCALE, MAX_LOG_SCALE).exp()).tanh()
+    return masses.prod(3).amax(2).log().nan_to_num(0.0).double().detach()
+
+
+def forward(emission: Emission, tiles: Tiles, margins: Tensor | None) -> Tensor:
+    """A tile of every texel, then all of each leaf's best so far, then the other hopeful ones."""
+    arguments, tasks, planes = _arguments(emission, tiles), _tasks(emission), tiles[0]
+    peaks, inner = _peaks(emission, arguments[-1]), planes[:, :, :, :3].abs().amax(3) <= TAIL
+    counts = (planes[:, :, :, 3] * inner).sum(3).double()  # [B, tiles, n]
+    unread = peaks[..., 1:] @ counts[:, 1:]
+    scores = unread.addcmul(peaks[..., :1], counts[:, :1])  # [B, T, n]
+    floors = counts.new_full(emission.light.shape[:2], -torch.inf)
+    best = torch.full_like(floors, -1, dtype=torch.long)
+
+    def read(span: tuple[int, int], wanted: bool) -> None:
+        state = peaks.numpy(), counts.numpy(), best.numpy(), wanted, floors.numpy(), scores.numpy()
+        for_each(lambda i: cpu_loops.forward(*tasks[i], *arguments, span, *state), len(tasks))
+
+    read((0, 1), False)
+    if margins is not None and margins.isfinite().any():
+        best[:] = unread.sub_(scores).min(1).indices
+        read((1, planes.shape[1]), True)
+        floors[:] = scores.gather(1, best[:, None])[:, 0] - margins[best]
+    read((1, planes.shape[1]), False)
+    return scores.mT.to(torch.float32, memory_format=torch.contiguous_format)
 
 
 def backward(emission: Emission, tiles: Tiles, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:

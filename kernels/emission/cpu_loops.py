@@ -154,20 +154,36 @@ def forward(
     light: Array,
     coarse: Array,
     bias: Array,
+    span: tuple[int, int],
+    peaks: Array,
+    counts: Array,
+    best: Array,
+    wanted: bool,
+    floors: Array,
     scores: Array,
 ) -> None:
-    """Fill texels first:stop of scores [B, T, n]."""
-    batch, n_tiles, leaves = tiles.shape[:3]
-    texel, parts, sums = on_stack(TEXEL_ROWS), on_stack(_PART_ROWS), scratch(leaves, LANES)
-    every = np.arange(leaves)
+    """Read a `span` of tiles into texels first:stop of scores [B, T, n].
+
+    For a tile that is not read yet, a score holds peaks[b, t, tile] · counts[b, tile, n]. It reads
+    only each leaf's `best` texel if that is `wanted`, else only the others, and those for as long
+    as they are above the leaf's floor.
+    """
+    batch, _, leaves = tiles.shape[:3]
+    texel, parts, alive = on_stack(TEXEL_ROWS), on_stack(_PART_ROWS), np.empty(leaves, np.int64)
     for b in range(batch):
         for t in range(first, stop):
-            sums[:] = 0
-            for tile in range(n_tiles):
+            own = scores[b, t]
+            for tile in range(span[0], span[1]):
+                count = 0
+                for n in range(leaves):
+                    alive[count] = n
+                    count += (best[b, n] == t) == wanted and not own[n] < floors[b, n]
+                if not count:
+                    break
                 load_texel(texel, coarse[b, t], bias[t], source, tile * LANES)
                 pixels = tiles[b, tile]
-                for begin in range(0, leaves, _BLOCK):
-                    block = every[begin : begin + _BLOCK]
+                for begin in range(0, count, _BLOCK):
+                    block = alive[begin : min(begin + _BLOCK, count)]
                     if has_tails[b, tile]:
                         _components(parts, texel, pixels, light[b], block, True)
                     else:
@@ -179,9 +195,8 @@ def forward(
                     for i, n in enumerate(block):
                         row = i * COMPONENTS
                         log_p = load(parts, _ORDER + row) + log2(load(parts, _MASS + row))
-                        add_to(sums, n, load(pixels, (n, 3)) * log_p)
-            for n in range(leaves):
-                scores[b, t, n] = total(load(sums, n)) * LN_2
+                        own[n] += total(load(pixels, (n, 3)) * log_p) * LN_2
+                        own[n] -= peaks[b, t, tile] * counts[b, tile, n]
 
 
 @inlined

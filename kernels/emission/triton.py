@@ -25,7 +25,8 @@ def _sizes(emission: Emission) -> tuple[int, int, int, int]:
     return texels, emission.light.shape[1], len(emission.source), sources
 
 
-def forward(emission: Emission, tiles: Tiles) -> Tensor:
+def forward(emission: Emission, tiles: Tiles, margins: Tensor | None) -> Tensor:
+    """Every score is whole."""
     arguments, sizes = _arguments(emission, tiles), _sizes(emission)
     batch, n_tiles, leaves = arguments[1].shape
     # Parts are summed afterwards, not atomically, so that scores are the same on every run.

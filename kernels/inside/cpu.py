@@ -53,12 +53,16 @@ def max_matmul(x: Tensor, w: Tensor) -> Tensor:
 @lru_cache(maxsize=32)
 def tables_for(lattice: Lattice, wiring: Wiring) -> Tables:
     """The index tables, and for each side whether a block of rules reads consecutive messages.
+    Last come the messages' loads, and how many messages and rules each load needs.
 
     Unsigned indices spare every lookup a test for wrapping around.
     """
     sides = torch.stack([wiring.left, wiring.right])
     blocks = F.pad(sides, (0, -sides.shape[1] % LANES), value=-2).unflatten(1, (-1, LANES))
-    tables = *index_tables(lattice, wiring), *(blocks.diff() == 1).all(2)
+    load = torch.zeros_like(wiring.first) if wiring.load is None else wiring.load
+    messages = load.bincount().cumsum(0)
+    rules = (wiring.first + wiring.start.diff()).cummax(0).values[messages - 1]
+    tables = *index_tables(lattice, wiring), *(blocks.diff() == 1).all(2), load, messages, rules
     return tuple(as_array(table, torch.long).view(np.uint64) for table in tables)
 
 
@@ -66,12 +70,15 @@ def _scores(sweep: Sweep) -> list[Array]:
     return [as_array(sweep.leaves, torch.float64), *map(as_array, sweep.scores[1:])]
 
 
-def _sides(wiring: Wiring, messages: Array) -> Array:
-    """A dense grammar's messages are in the order of its rules already, so they need no copy."""
-    rank = len(wiring.left)
+def _sides(wiring: Wiring, messages: Array) -> tuple[Array, Array]:
+    """Room for each region's sides, and how many rules of each are there already: [N, 2].
+
+    A dense grammar's messages are in the order of its rules, so they need no copy.
+    """
+    rank, ready = len(wiring.left), np.zeros((len(messages), 2), np.int32)
     if rank % LANES == 0 and wiring is Wiring.dense(rank, wiring.left.device):
-        return messages.reshape(len(messages), 2, rank)
-    return new_sides(len(messages), rank)
+        return messages.reshape(len(messages), 2, rank), ready + rank
+    return new_sides(len(messages), rank), ready
 
 
 def inside(sweep: Sweep, maximum: bool) -> Chart:
@@ -80,7 +87,8 @@ def inside(sweep: Sweep, maximum: bool) -> Chart:
     chart = aligned(*size, len(wiring.left)), aligned(*size, len(wiring.first)), np.empty(size)
 
     def prepare(b: int) -> list[Array]:
-        return [*(a[b] for a in (*scores, *chart)), _sides(wiring, chart[1][b])]
+        loads = np.empty(lattice.n_regions, np.int8)
+        return [*(a[b] for a in (*scores, *chart)), *_sides(wiring, chart[1][b]), loads]
 
     def visit(arrays: list[Array], _: int, regions: Array) -> None:
         cpu_loops.inside(tables, regions, sweep.first_split, maximum, *arrays)
@@ -104,7 +112,7 @@ def outside(sweep: Sweep, chart: Chart, grad_root: Tensor) -> list[Tensor]:
 
     def prepare(b: int) -> tuple[int, list[Array]]:
         reached, sides = np.zeros((lattice.n_regions, 2), np.bool_), _sides(wiring, given[5][b])
-        return b, [reached, sides, new_sides(lattice.n_regions, rank)]
+        return b, [reached, *sides, new_sides(lattice.n_regions, rank)]
 
     def visit(image: tuple[int, list[Array]], strip: int, regions: Array) -> None:
         b, scratch = image

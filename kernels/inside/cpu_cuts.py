@@ -46,9 +46,11 @@ def new_sides(n_regions: int, rank: int) -> Array:
 
 
 @inlined
-def _spread_side(tables: Tables, r: int, side: int, messages: Array, sides: Array) -> None:
+def _spread_side(
+    tables: Tables, r: int, side: int, span: tuple[int, int], messages: Array, sides: Array
+) -> None:
     message, is_run, row = tables[5 + side], tables[9 + side], sides[r, side]
-    for begin in range(0, len(message), LANES):
+    for begin in range(span[0], span[1], LANES):
         if is_run[u64(begin // LANES)]:
             store(row, begin, load(messages, (r, message[u64(begin)])))
             continue
@@ -58,14 +60,21 @@ def _spread_side(tables: Tables, r: int, side: int, messages: Array, sides: Arra
 
 
 @inlined
-def spread(tables: Tables, r: int, messages: Array, sides: Array) -> None:
-    for side in range(2):
-        _spread_side(tables, r, side, messages, sides)
+def fill_sides(
+    tables: Tables, r: int, rules: int, messages: Array, sides: Array, ready: Array
+) -> None:
+    """Bring the sides of r's children up to this many rules. `ready` [N, 2] is how far each is."""
+    for cut in range(tables[2][r], tables[2][r + 1]):
+        for side in range(2):
+            child = tables[3 + side][cut]
+            if ready[child, side] < rules:
+                _spread_side(tables, child, side, (i64(ready[child, side]), rules), messages, sides)
+                ready[child, side] = -(-rules // LANES) * LANES
 
 
 @inlined
 def collect(tables: Tables, r: int, reached: Array, grad_sides: Array, grad: Array) -> None:
-    """Add the gradient of `spread` to that of the region's messages."""
+    """Add the gradient of its sides to that of the region's messages."""
     for side in range(2):
         message, is_run, row = tables[5 + side], tables[9 + side], grad_sides[r, side]
         for begin in range(0, len(message) if reached[r, side] else 0, LANES):
@@ -81,6 +90,7 @@ def split(
     tables: Tables,
     r: int,
     viterbi: bool,
+    rules: int,
     cuts: Array,
     cut_bias: Array,
     scale: Array,
@@ -89,7 +99,10 @@ def split(
     terms: Array,
     own: Array,
 ) -> tuple[float, float]:
-    """Fill `own` with splits[r] - base. Returns base, and the largest of `own`."""
+    """Fill `own` with splits[r] - base. Returns base, and the largest of `own`.
+
+    Only the first so many `rules` can be finite.
+    """
     region_shape, class_start, cut_start, cut_lo, cut_hi = tables[:5]
     begin, end, rank = cut_start[r], cut_start[r + 1], cuts.shape[1]
     lo, hi, row = cut_lo[begin:end], cut_hi[begin:end], i64(class_start[region_shape[r]])
@@ -99,7 +112,9 @@ def split(
     for c in range(len(lo)):
         shifts[c] = f32(scale[lo[c]] + scale[hi[c]] - base) + cut_bias[begin + u64(c)]
     peaks = splat(LOWEST)
-    for k in range(0, rank, LANES):
+    for k in range(-(-rules // LANES) * LANES, rank, LANES):
+        store(own, k, LOG_ZERO)
+    for k in range(0, rules, LANES):
         peak = splat(LOG_ZERO)
         for c in range(len(lo)):
             term = load(sides, (lo[c], 0, k)) + load(sides, (hi[c], 1, k))
@@ -136,6 +151,7 @@ def split_back(
     grad_bias: Array,
     reached: Array,
     sides: Array,
+    ready: Array,
     grad_sides: Array,
     blocks: Array,
 ) -> None:
@@ -154,7 +170,7 @@ def split_back(
         for side, child in enumerate((lo, hi)):
             if not reached[child, side]:
                 reached[child, side] = True
-                _spread_side(tables, child, side, messages, sides)
+                _spread_side(tables, child, side, (i64(ready[child, side]), rank), messages, sides)
                 for k in range(0, rank, LANES):
                     store(grad_sides, (child, side, k), 0.0)
         shift = f32(scale[lo] + scale[hi] - scale[r]) + cut_bias[begin + c]

@@ -10,11 +10,11 @@ from sprig.kernels.inside.cpu_cuts import (
     NEGLIGIBLE,
     Tables,
     collect,
+    fill_sides,
     i64,
     keep,
     split,
     split_back,
-    spread,
     u64,
 )
 from sprig.kernels.lanes import (
@@ -93,8 +93,14 @@ def inside(
     messages: Array,
     scale: Array,
     sides: Array,
+    ready: Array,
+    loads: Array,
 ) -> None:
-    """Fill these regions of the chart (splits [N, R], messages [N, M], scale [N]), in order."""
+    """Fill these regions of the chart (splits [N, R], messages [N, M], scale [N]), in order.
+
+    `loads` [N] gets the greatest load of each region's finite messages, or more.
+    """
+    cut_lo, cut_hi, (load_of, message_ends, rule_ends) = tables[3], tables[4], tables[11:]
     region_shape, cut_start, first, start = tables[0], tables[2], tables[7], tables[8]
     rank, n_messages = splits.shape[1], messages.shape[1]
     shifts = np.empty(i64(cut_start[-1] - cut_start[-2]), f32)
@@ -102,21 +108,29 @@ def inside(
     band_peak, band_mass, alone = zeros(n_messages), zeros(n_messages), zeros(n_messages)
     dense_peaks, by_message, by_rule = cpu_dense.shifted(transfer, n_messages, rank)
     is_dense, shares = len(by_message) > 0 and not viterbi, zeros(rank)
-    sums = zeros(padded(n_messages))
+    sums, most = zeros(padded(n_messages)), len(rule_ends) - 1
+    are_sides_apart = sides.ctypes.data != messages.ctypes.data
 
     for r in regions:
         is_leaf, level = r < len(leaves), np.float64(LOWEST)
-        if is_leaf:
-            for m in range(n_messages):
-                level = max(level, leaves[r, m])
+        heaviest = 0
+        for m in range(n_messages if is_leaf else 0):
+            level = max(level, leaves[r, m])
+            heaviest = i64(load_of[m]) if leaves[r, m] != LOG_ZERO else heaviest
+        for cut in range(cut_start[r], cut_start[r + 1] if most and r >= first_split else u64(0)):
+            heaviest = min(most, max(heaviest, loads[cut_lo[cut]] + loads[cut_hi[cut]]))
+        loads[r], rules, live = heaviest, i64(rule_ends[heaviest]), i64(message_ends[heaviest])
         if r < first_split:
             scale[r], splits[r] = level, LOG_ZERO
             for m in range(n_messages):
                 messages[r, m] = leaves[r, m] - level
-            spread(tables, r, messages, sides)
             continue
 
-        base, best = split(tables, r, viterbi, cuts, cut_bias, scale, sides, shifts, terms, own)
+        if are_sides_apart:
+            fill_sides(tables, r, rules, messages, sides, ready)
+        base, best = split(
+            tables, r, viterbi, rules, cuts, cut_bias, scale, sides, shifts, terms, own
+        )
         # A region that cannot be derived at all gets the lowest scale, and so never sets `base`.
         scale[r] = level = max(level, base + best)
         keep(r, own, f32(base - level) if best > LOWEST else f32(0), splits)
@@ -127,10 +141,10 @@ def inside(
             and not is_leaf
             and cpu_dense.send(dense_peaks, by_rule, splits[r], messages[r], shares, sums)
         ):
-            spread(tables, r, messages, sides)
             continue
         weights = transfer[min(i64(region_shape[r]), len(transfer) - 1)]
-        for m in range(n_messages):
+        band_peak[live:], band_mass[live:], alone[live:] = LOG_ZERO, 0, LOG_ZERO
+        for m in range(live):
             rule, at, width = _extent(first, start, m)
             peak = splat(leaves[r, m] - level if is_leaf else LOG_ZERO)
             for j in range(0, width, LANES):
@@ -138,7 +152,7 @@ def inside(
             band_peak[m] = largest(peak)
             if is_leaf:
                 alone[m] = leaves[r, m] - level
-        for m in range(0 if viterbi else n_messages):
+        for m in range(0 if viterbi else live):
             rule, at, width = _extent(first, start, m)
             mass, best = splat(0), max(band_peak[m], LOWEST)
             for j in range(0, width, LANES):
@@ -152,7 +166,6 @@ def inside(
                     mass += exp(load(alone, m) - maximum(message, LOWEST))
                 message += log(mass)
             store_first(messages, (r, m), n_messages - m, message)
-        spread(tables, r, messages, sides)
 
 
 @kernel
@@ -174,6 +187,7 @@ def outside(
     grad_bias: Array,
     reached: Array,
     sides: Array,
+    ready: Array,
     grad_sides: Array,
 ) -> None:
     """The regions in reverse. A term t of a sum s gets grad[s] exp(t - s), its posterior."""
@@ -241,7 +255,7 @@ def outside(
 
         split_back(
             tables, r, cuts, cut_bias, chart, grad_splits, grad_cuts, grad_bias,
-            reached, sides, grad_sides, blocks,
+            reached, sides, ready, grad_sides, blocks,
         )  # fmt: skip
 
     product(pairs, pulls, shares[:waiting], True, True)

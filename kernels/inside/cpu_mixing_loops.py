@@ -19,11 +19,11 @@ from sprig.kernels.inside.cpu_cuts import (
     NEGLIGIBLE,
     Tables,
     collect,
+    fill_sides,
     i64,
     keep,
     split,
     split_back,
-    spread,
 )
 from sprig.kernels.lanes import (
     LANES,
@@ -135,6 +135,7 @@ def forward(
     (symbols, rank), cut_start = (len(rules[0]), emitted.shape[1]), tables[2]
     shifts = np.empty(i64(np.diff(cut_start[: len(emitted) + 1]).max()), f32)
     terms, own, mass = scratch(len(shifts), LANES), zeros(rank), matrix(BLOCK, symbols)
+    ready = np.zeros((len(emitted), 2), np.int32)
     product(links, children[0], rules[0], False, False)
     if not _logs(links, transfer):
         return False
@@ -145,8 +146,9 @@ def forward(
             peaks[0, r] = _peak(gates[0][r])
             level = emitted[r].max() + peaks[0, r]
             if ways == 2:
+                fill_sides(tables, r, rank, messages, sides, ready)
                 base, best = split(
-                    tables, r, False, cuts, cut_bias, scale, sides, shifts, terms, own
+                    tables, r, False, rank, cuts, cut_bias, scale, sides, shifts, terms, own
                 )
                 peaks[1, r] = _peak(gates[1][r])
                 level = max(level, base + best + peaks[1, r])
@@ -171,8 +173,6 @@ def forward(
         product(totals[begin:end], mass, children[1], False, False)
         if not _logs(totals[begin:end], messages[begin:end]):
             return False
-        for r in range(begin, end):
-            spread(tables, r, messages, sides)
     return True
 
 
@@ -223,7 +223,7 @@ def backward(
     pulls, inputs = matrix(max(BLOCK, n_messages), n_messages), matrix(BLOCK, rank)
     mass, d_mass, d_mixed = matrix(BLOCK, symbols), matrix(BLOCK, symbols), matrix(BLOCK, symbols)
     d_rules, d_children = matrix(symbols, rank), matrix(n_messages, symbols)
-    d_inputs = matrix(max(BLOCK, n_messages), rank)
+    d_inputs, ready = matrix(max(BLOCK, n_messages), rank), np.zeros((len(totals), 2), np.int32)
 
     for m in range(n_messages):
         _pulls(grad_transfer[m], links[m], rank, d_inputs[m])
@@ -264,7 +264,7 @@ def backward(
                 if way:
                     split_back(
                         tables, r, cuts, cut_bias, chart, grad_splits[i], grad_cuts, grad_bias,
-                        reached, sides, grad_sides, rule_blocks,
+                        reached, sides, ready, grad_sides, rule_blocks,
                     )  # fmt: skip
                 else:
                     for k in range(rank):

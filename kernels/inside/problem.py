@@ -23,6 +23,9 @@ class Wiring:
     first: Tensor  # [M]
     start: Tensor  # [M + 1]
     widest: int  # the longest band
+    # [M], rising: a count that a rule's two children add up to. A CPU then leaves out the messages
+    # of a greater load than a region's leaves can have.
+    load: Tensor | None = None
 
     @classmethod
     @lru_cache(maxsize=8)

@@ -5,6 +5,7 @@ import torch
 
 from sprig import SprigError
 from sprig.kernels import backend_for, use_backend
+from sprig.kernels.emission import score_leaves
 from sprig.kernels.inside import cpu, cpu_plan, root_splits
 from tests.kernels import cases
 
@@ -80,3 +81,20 @@ def test_backend_follows_the_device_unless_overridden(monkeypatch):
 
 def test_a_nan_is_never_turned_into_a_number():
     cases.assert_nan_is_kept("cpu")
+
+
+@pytest.mark.parametrize("tails", [False, True])
+def test_a_hopeless_texel_gets_a_bound_and_any_other_its_score(tails):
+    emission = cases.random_emission(2, 9, 30, 150, 15, tails=tails)
+    log_scales = emission.bias.view(30, 4, 10, -1)[:, :, 4:7]
+    log_scales.mul_(0.1).add_(torch.linspace(-3, 2.5, 30)[:, None, None, None])
+    margins = torch.linspace(5, 60, 30)
+    with use_backend("cpu"):
+        found = score_leaves(emission, margins).double()
+    exact = score_leaves(
+        emission._make(x.double() if x.is_floating_point() else x for x in emission)
+    )
+    is_whole = (found - exact).abs() < 1e-5 * exact.abs() + 1e-3
+    assert 0.1 < is_whole.float().mean() < 0.8
+    floors = (exact - margins).amax(2, keepdim=True)
+    assert (is_whole | ((exact < found) & (found < floors))).all()

@@ -20,9 +20,9 @@ def three_threads(request, monkeypatch):
 def test_results_do_not_depend_on_the_threads(three_threads):
     emission, incoming = cases.random_emission(2, 5, 21, 32, 8), torch.ones(2, 5, 21)
     tiles = emission.tiles(cpu.tile_size())
-    together = cpu.forward(emission, tiles), cpu.backward(emission, tiles, incoming)
+    together = cpu.forward(emission, tiles, None), cpu.backward(emission, tiles, incoming)
     torch.set_num_threads(1)
-    alone = cpu.forward(emission, tiles), cpu.backward(emission, tiles, incoming)
+    alone = cpu.forward(emission, tiles, None), cpu.backward(emission, tiles, incoming)
     torch.testing.assert_close(together, alone, atol=0, rtol=0)
 
 

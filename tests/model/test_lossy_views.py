@@ -140,15 +140,17 @@ def test_each_picture_takes_its_own_view_and_leaving_out_changes_nothing(shipped
     together, trees = shipped.log_marginal(images, *caption), shipped.map_parse(images, *caption)
     evidence = next(shipped.observe(images, *caption))[3]
     assert evidence._weighed.likeliest.tolist() == [views.EXACT, views.COPY, views.PHOTOGRAPH]
-    assert evidence._ceiling()[0] < together[0]  # so a scene costs no more time than it must
+    assert (
+        evidence._ceiling(together.double())[0] < together[0]
+    )  # so a scene costs no more time than it must
     for image, total, tree in zip(images, together, trees, strict=True):
         assert abs(shipped.log_marginal(image[None], *caption) - total) < 0.02
         assert total - 60 < tree.score <= total + 0.02
     assert {leaf.texel for leaf in trees[2].leaves()} == {1}
 
-    ceiling = evidence._ceiling()
+    ceiling = evidence._ceiling(torch.full((3,), -math.inf).double())
     monkeypatch.setattr(views, "HOPELESS", -math.inf)
-    monkeypatch.setattr(views.ViewsEvidence, "_ceiling", lambda _: torch.zeros(3))
+    monkeypatch.setattr(views.ViewsEvidence, "_ceiling", lambda *_: torch.zeros(3))
     _, grammar, _, whole = next(shipped.observe(images, *caption))
     torch.testing.assert_close(whole.log_z(grammar)(None).float(), together)
     for view in whole._weighed.evidence[views.COPY :]:

@@ -68,3 +68,21 @@ def checked_count(name: str, count: int) -> int:
     if not isinstance(count, int | np.integer) or count < 1:
         raise SprigError(f"{name} must be a whole number of at least 1, not {count!r}")
     return int(count)
+
+
+def distinct_captions(emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor, Tensor | slice]:
+    """The distinct captions, zero past their end; which tokens are real; and each row's caption.
+
+    On a GPU, finding repeats would stall the device, so every row counts as distinct.
+    """
+    real = torch.arange(emb.shape[1], device=emb.device) < emb_len[:, None]
+    emb = emb.where(real[..., None], 0.0)
+    if not emb.is_cpu or emb.requires_grad:
+        return emb, real, slice(None)
+    seen: dict[tuple[int, bytes], int] = {}
+    keys = zip(emb_len.tolist(), emb.contiguous().view(torch.uint8).numpy(), strict=True)
+    first = [seen.setdefault((n, data.tobytes()), i) for i, (n, data) in enumerate(keys)]
+    if len(seen) == len(emb):
+        return emb, real, slice(None)
+    kept, row = torch.tensor(first).unique(return_inverse=True)
+    return emb[kept], real[kept], row

@@ -63,6 +63,11 @@ class Texels(ABC):
         """A texel for each leaf, from the prior."""
         return choose(self.prior(leaves), generator)
 
+    @property
+    def pruned(self) -> "Texels":
+        """Texels whose `observe` may give a mere bound for one that cannot matter to a leaf."""
+        return self
+
     @abstractmethod
     def observe(self, image: Tensor, weights: Tensor | None) -> Evidence:
         """Score uint8 [B, H, W, 3]. A weight [B, H, W] of 0 hides a pixel."""

@@ -336,7 +336,7 @@ class SprigModel(nn.Module, ABC):
         for rows in self._chunks(len(image)):
             grammar, texels = self.condition(*self._here(emb[rows], emb_len[rows]))
             weights = None if visible is None else visible[rows].to(self.device, self.dtype)
-            yield rows, grammar, texels, texels.observe(image[rows].to(self.device), weights)
+            yield rows, grammar, texels, texels.pruned.observe(image[rows].to(self.device), weights)
 
     def observe_batch(self, batch: Mapping[str, Tensor]) -> tuple[Grammar, Evidence]:
         """Check a training batch and score it whole, for `loss`."""
@@ -351,7 +351,7 @@ class SprigModel(nn.Module, ABC):
             weights = weights.to(self.device, self.dtype)
         captions = self.training_captions(*self._here(*captions))
         grammar, texels = self.condition(*captions, self.objective.bf16_networks)
-        return grammar, self.training_evidence(texels.observe(image, weights))
+        return grammar, self.training_evidence(texels.pruned.observe(image, weights))
 
     def _counts(
         self, image: Given, emb: Tensor, emb_len: Tensor, visible: Tensor | None

@@ -23,7 +23,7 @@ ON_LINE = 2.0
 """Levels by which a pixel of a plain figure may leave the line from its ground to its ink."""
 SURPLUS = 3
 """Clustering starts with this many times the clusters that it keeps."""
-TOLERANCE_STEPS, TOLERANCE_BATCH = 120, 32
+TOLERANCE_STEPS, TOLERANCE_BATCH = 80, 8
 
 
 @torch.no_grad()
@@ -137,7 +137,7 @@ def _fit_patterns(figures: Figures, leaves: Patches) -> None:
 def _fit_tolerances(figures: Figures, leaves: Patches) -> None:
     """Maximum likelihood, with all figures equally likely."""
     tolerances = [buffer.requires_grad_() for buffer in figures.inks.tolerances.buffers()]
-    optimizer = torch.optim.Adam(tolerances, 0.15)
+    optimizer = torch.optim.Adam(tolerances, 0.3, betas=(0.5, 0.9))
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, TOLERANCE_STEPS)
     for _ in range(TOLERANCE_STEPS):
         batch = leaves.take(torch.randint(len(leaves.ground), (TOLERANCE_BATCH,)))

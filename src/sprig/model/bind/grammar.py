@@ -46,10 +46,18 @@ def _pick(table: Tensor, images: Tensor, columns: Tensor) -> Tensor:
 @lru_cache(maxsize=32)
 @torch.inference_mode(False)  # the cached tables must stay usable in training
 def _first_slots(inventory: Inventory, count: int) -> tuple[Tensor, Tensor, Wiring, Tensor]:
-    """The nonterminals and rules that have no later slot; their wiring, and each rule's parent."""
-    kept, whole = inventory.holder <= count, inventory.wiring
-    rules, number = kept[inventory.parent].nonzero()[:, 0], kept.cumsum(0) - 1
-    left, right, parent = (number[t[rules]] for t in (whole.left, whole.right, inventory.parent))
-    start = torch.searchsorted(parent, torch.arange(int(kept.sum()) + 1, device=parent.device))
-    wiring = Wiring(left, right, start[:-1], start, int(start.diff().max()))
-    return kept.nonzero()[:, 0], rules, wiring, parent
+    """The nonterminals and rules that have no later slot, by load; their wiring; their parents."""
+    kept, whole = (inventory.holder <= count).nonzero()[:, 0], inventory.wiring
+    load, order = inventory.load[kept].sort(stable=True)
+    symbols, number = kept[order], torch.full_like(inventory.load, len(kept))
+    number[symbols] = torch.arange(len(kept), device=kept.device)
+    parent, rules = number[inventory.parent].sort(stable=True)
+    start = torch.searchsorted(parent, torch.arange(len(kept) + 1, device=parent.device))
+    parent, rules = parent[: start[-1]], rules[: start[-1]]
+    left, right = number[whole.left[rules]], number[whole.right[rules]]
+    return (
+        symbols,
+        rules,
+        Wiring(left, right, start[:-1], start, int(start.diff().max()), load),
+        parent,
+    )

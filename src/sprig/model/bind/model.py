@@ -37,7 +37,7 @@ from sprig.model.bind.texels import (
     SmoothFamily,
 )
 from sprig.model.bind.views import Views
-from sprig.model.inputs import checked_captions, checked_images
+from sprig.model.inputs import checked_captions, checked_images, distinct_captions
 from sprig.model.patches import Patches, interior, pack, unpack
 from sprig.model.precision import network_precision
 from sprig.model.reading import Reading
@@ -99,7 +99,9 @@ class BindModel(SprigModel):
     def condition(
         self, emb: Tensor, emb_len: Tensor, bf16: bool = False
     ) -> tuple[BandedGrammar, Texels]:
-        grammar, exact = self._conditioned(self._logits(emb.to(self.dtype), emb_len, bf16=bf16))
+        emb, real, row = distinct_captions(emb, emb_len)
+        read = self._logits(emb.to(self.dtype), real.sum(1), bf16=bf16)
+        grammar, exact = self._conditioned(CaptionLogits(*(part[row] for part in read)))
         if self.lossy is None:
             return grammar, exact
         return grammar, Views(grammar, exact, self.lossy, self.figures)

@@ -133,7 +133,7 @@ class ViewsEvidence(Evidence):
         """The lossy views are left out if each must be under e^LOG_SHARE of the exact one."""
         grammar, observed = self.views.grammar, self.observed
         exact = self.exact.log_z(grammar)(None)
-        if not (matters := self._ceiling() > exact).any():
+        if not (matters := self._ceiling(exact) > exact).any():
             return _Weighed(exact, torch.full_like(matters, EXACT).long(), [self.exact], None)
         maps, figures = self._read(matters.nonzero()[:, 0])
         copy, smooth = self._copy(maps, figures), maps[..., SMOOTH, None]
@@ -152,19 +152,29 @@ class ViewsEvidence(Evidence):
         return turns(self.observed.lattice)[:, None] == 0
 
     @torch.no_grad()
-    def _ceiling(self) -> Tensor:
-        """At least log p(x | c, either lossy view), [B]: the best texel where colours change."""
-        codes, lossy = self.observed.codes, self.views.lossy
-        changes = (codes != codes.roll(1, 1)) & (codes != codes.roll(1, 2)) & self.observed.visible
-        changes = F.pad(changes.flatten(1)[:, 1:], (1, 0))
-        picture, place = (changes & (changes.sum(1, True) <= FEW * changes.shape[1])).nonzero().T
-        ceiling = torch.zeros_like(codes[:, 0, 0], dtype=torch.float64)
-        if not len(place):
-            return ceiling
-        pixels = lossy(planes_of(self.observed.image), picture, place)
-        flat = lossy.flat(pixels)
-        options = flat.sum(0), pixels.smooth.sum(0), *lossy.covered(pixels, flat).ceiling()
-        return ceiling.index_add(0, picture, torch.stack(options).amax(0).double())
+    def _ceiling(self, goal: Tensor) -> Tensor:
+        """At least log p(x | c, either lossy view), [B]: the best texel where colours change.
+
+        Corners come first. Edges are read only of pictures that are still above their `goal`.
+        """
+        codes, lossy, visible = self.observed.codes, self.views.lossy, self.observed.visible
+        down, across = ((codes != codes.roll(1, axis)) & visible for axis in (1, 2))
+        is_plain = (down | across).flatten(1).float().mean(1) <= FEW
+        ceiling, planes = torch.zeros_like(goal), planes_of(self.observed.image)
+        for changes in (down & across, down ^ across):
+            wanted = changes.flatten(1)[:, 1:] & (is_plain & (ceiling > goal))[:, None]
+            picture, place = wanted.nonzero().T
+            if len(place):
+                pixels = lossy(planes, picture, place + 1)
+                flat = lossy.flat(pixels)
+                best = torch.cat(
+                    [
+                        torch.stack([flat, pixels.smooth]).sum(1),
+                        lossy.covered(pixels, flat).ceiling(),
+                    ]
+                )
+                ceiling = ceiling.index_add(0, picture, best.amax(0).double())
+        return ceiling
 
     @torch.no_grad()
     def _read(self, rows: Tensor) -> tuple[Tensor, Scores]:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from sprig.grammar.dense import DenseGrammar
 from sprig.kernels.emission import problem
-from sprig.model.inputs import checked_captions
+from sprig.model.inputs import checked_captions, distinct_captions
 from sprig.model.pixels import to_unit
 from sprig.model.precision import network_precision
 from sprig.model.seam import Evidence
@@ -52,7 +52,7 @@ class V01Model(SprigModel):
         self, emb: Tensor, emb_len: Tensor, bf16: bool = False
     ) -> tuple[DenseGrammar, AtlasTexels]:
         lattice, network, tau = self.lattice, self.rules, self.tau
-        emb, real, row = _distinct(emb, emb_len)
+        emb, real, row = distinct_captions(emb, emb_len)
         emb = emb.to(tau.dtype)
 
         def render(ids: Tensor | slice) -> Tensor:
@@ -67,7 +67,7 @@ class V01Model(SprigModel):
         grammar = DenseGrammar.from_scores(lattice, stop, read.cuts / tau, rules, children)
         prior = TexelPrior(rules, (network.texel_prior / tau).log_softmax(1))
         light = leaf_light(read.field, lattice)
-        return grammar, AtlasTexels(lattice, prior, light, self.atlas.bias_grid, render)
+        return grammar, AtlasTexels(lattice, prior, light, self.atlas.bias_grid, render, self.eta)
 
     def loss(
         self, batch: Mapping[str, Tensor], reduce: Reduce | None = None
@@ -128,7 +128,9 @@ class V01Model(SprigModel):
         A node's children then resemble it. Returns the parameters that changed.
         """
         network = self.rules
-        emb, real, _ = _distinct(*self._here(*checked_captions(self.config, emb, emb_len, 1)))
+        emb, real, _ = distinct_captions(
+            *self._here(*checked_captions(self.config, emb, emb_len, 1))
+        )
         for parameter in network.rule_out.parameters():
             parameter.mul_(PRIMED_GAIN)
         logits = network(emb.to(self.tau.dtype), real).rules[0]  # [S, R]
@@ -189,21 +191,3 @@ class V01Model(SprigModel):
             rendered = F.interpolate(texels.render(ids[group])[0], SIDE)
             atlas.bias_grid[ids[group]] = wanted.flatten(1, 2) - rendered
         return [atlas.texels, atlas.bias_grid]
-
-
-def _distinct(emb: Tensor, emb_len: Tensor) -> tuple[Tensor, Tensor, Tensor | slice]:
-    """The distinct captions, zero past their end; which tokens are real; and each row's caption.
-
-    On a GPU, finding repeats would stall the device, so every row counts as distinct.
-    """
-    real = torch.arange(emb.shape[1], device=emb.device) < emb_len[:, None]
-    emb = emb.where(real[..., None], 0.0)
-    if not emb.is_cpu or emb.requires_grad:
-        return emb, real, slice(None)
-    seen: dict[tuple[int, bytes], int] = {}
-    keys = zip(emb_len.tolist(), emb.contiguous().view(torch.uint8).numpy(), strict=True)
-    first = [seen.setdefault((n, data.tobytes()), i) for i, (n, data) in enumerate(keys)]
-    if len(seen) == len(emb):
-        return emb, real, slice(None)
-    kept, row = torch.tensor(first).unique(return_inverse=True)
-    return emb[kept], real[kept], row

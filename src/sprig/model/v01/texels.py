@@ -1,7 +1,8 @@
 """Scoring and painting leaves with the atlas."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -16,6 +17,9 @@ from sprig.lattice import Lattice
 from sprig.model.seam import Evidence, PartialImage, Texels, of_shape
 from sprig.model.v01.atlas import coarse_for, resampled
 from sprig.model.v01.painting import paint_leaves
+
+SLACK = 17.0
+"""Nats. Texels with mere bounds for scores change a leaf's probability by under e^−SLACK of it."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,12 @@ class AtlasTexels(Texels):
     light: Tensor  # [B, n_leaves, 6]
     bias_grid: Tensor  # [T, 40, 16, 16]
     render: Callable[[Tensor | slice], Tensor]  # texel ids -> [B, ids, 40, 8, 8]
+    eta: Tensor  # [] the most that the scores may be tempered
+    slack: float = math.inf
+
+    @property
+    def pruned(self) -> "AtlasTexels":
+        return replace(self, slack=SLACK)
 
     def prior(self, leaves: Nodes) -> Tensor:
         return self.texel_prior.of(leaves)
@@ -85,7 +95,8 @@ class AtlasTexels(Texels):
     def observe(self, image: Tensor, weights: Tensor | None) -> AtlasEvidence:
         lattice, rendered = self.lattice, self.render(slice(None))
         weights = self.light.new_ones(image.shape[:3]) if weights is None else weights
-        scores = []
+        # Under any rule, all texels together are at most 1 / p(t | rule) times as likely as t.
+        scores, margins = [], self.slack - self.texel_prior.by_rule.detach().amin(0)
         for shape in lattice.leaf_shapes:
             coarse, source = coarse_for(rendered, self.lattice.size_of(shape))
             emission = Emission(
@@ -96,7 +107,8 @@ class AtlasTexels(Texels):
                 coarse,
                 resampled(self.bias_grid, self.lattice.size_of(shape)),
             )
-            scores.append(score_leaves(emission))
+            kappa = (len(source) ** self.eta).clamp(min=1)
+            scores.append(score_leaves(emission, kappa * margins))
         return AtlasEvidence(self.texel_prior, torch.cat(scores, 1))
 
     def paint(
