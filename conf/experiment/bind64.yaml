@@ -31,5 +31,6 @@ checkpoint:
 callbacks:
   validation:
     every: 500
+    first_batches: 1
   grids:
     every: 1000

@@ -2,6 +2,8 @@
 # The main run. Its rates, schedules and curriculum are the defaults.
 name: main64
 
+data:
+  val_batch_size: 8
 optim:
   eps: 1.0e-16  # after clipping, the rules' gradients are smaller than Adam's usual 1e-8
 objective:

@@ -10,7 +10,6 @@ name: mini64
 data:
   batch_size: 4
   val_size: 96
-  val_batch_size: 8
   curriculum:
     - {start: 0, tiers: [0.55, 0.35, 0.10, 0.00]}
     - {start: "${of_run:0.1}", tiers: [0.25, 0.35, 0.30, 0.10]}

@@ -208,10 +208,10 @@ class SprigDataModule(LightningDataModule):
             source = self._scenes("val_fast" if wanted <= len(SPLITS["val_fast"]) else "val")
         elif self._held_out:
             split = _training_split(dataset)
-            source = Stored(split, range(len(split))[-self._held_out :])
+            source = Stored(split, range(len(split))[-self._held_out :], whole=True)
         else:
             split = max(_validation_splits(dataset), key=lambda split: min(len(split), wanted))
-            source = Stored(split, range(len(split)))
+            source = Stored(split, range(len(split)), whole=True)
         return [source[position] for position in range(min(wanted, len(source)))]
 
     @property

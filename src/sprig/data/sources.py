@@ -99,12 +99,21 @@ class Paraphrased:
 
 
 class Stored:
-    """The images of `split` at `positions`. Without `by_tier` they are drawn as one group."""
+    """The images of `split` at `positions`. Without `by_tier` they are drawn as one group.
+
+    Records lack their trees unless they are asked for `whole`.
+    """
 
     def __init__(
-        self, split: Split, positions: range, order: int = 0, by_tier: bool = False
+        self,
+        split: Split,
+        positions: range,
+        order: int = 0,
+        by_tier: bool = False,
+        whole: bool = False,
     ) -> None:
         self._split, self._positions, self._order = split, positions, order
+        self._whole = whole
         groups: dict[int, NDArray[np.int64]] = {
             tier: found[(positions.start <= found) & (found < positions.stop)]
             for tier, found in split.tiers.items()
@@ -117,7 +126,7 @@ class Stored:
         return len(self._positions)
 
     def __getitem__(self, position: int) -> Example:
-        return self._split.example(self._positions[position])
+        return self._split.example(self._positions[position], whole=self._whole)
 
     def draw(self, tier: int, nth: int, slot: int) -> Example:
         position = self._epochs[tier][nth]
