@@ -22,7 +22,7 @@ from sprig.words import split_words
 
 # Per forward pass: (tokens, padding tokens). A CPU pays for every padded token and a GPU for
 # every pass, so a CPU runs many tight passes and a GPU a few loose ones.
-CPU_PASS, GPU_PASS = (1024, 64), (16384, 16384)
+CPU_PASS, GPU_PASS = (1024, 64), (16384, 512)
 
 
 class CaptionEncoder(ABC):

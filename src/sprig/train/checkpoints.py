@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 REQUEUE = getattr(signal, "SIGUSR1", None)  # Windows has none
 SIGNALS = [number for number in (signal.SIGTERM, signal.SIGINT, REQUEUE) if number]
+STEPS_A_VOTE = {"cuda": 8}
+"""Ranks agree on a signal only so often, as each vote waits for the device."""
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -88,9 +90,11 @@ class RunCheckpoints(StepCallback):
         """Take over the signals.
 
         Lightning's handlers exit 0 without saving, and broadcast from inside the handler, which
-        hangs ranks that are out of step. It has no switch for them.
+        hangs ranks that are out of step. Its own vote waits for the GPU at every step. It has no
+        switch for either.
         """
         trainer._signal_connector.register_signal_handlers = lambda: None  # type: ignore[method-assign]
+        trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
         for number in SIGNALS if threading.current_thread() is threading.main_thread() else []:
             signal.signal(number, self._note)
 
@@ -179,6 +183,8 @@ class RunCheckpoints(StepCallback):
         """A signal to any one rank stops them all, at the same step."""
         if trainer.world_size == 1:
             return self.received
+        if run.global_step % STEPS_A_VOTE.get(run.device.type, 1):
+            return 0
         number = torch.tensor(self.received, device=run.device)
         torch.distributed.all_reduce(number, torch.distributed.ReduceOp.MAX)
         return int(number)
