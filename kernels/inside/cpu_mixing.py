@@ -12,7 +12,6 @@ from torch import Tensor
 
 from sprig.kernels.inside import cpu_mixing_loops as loops
 from sprig.kernels.inside.cpu import tables_for
-from sprig.kernels.inside.cpu_cuts import new_sides
 from sprig.kernels.inside.problem import Wiring
 from sprig.kernels.matmul import padded
 from sprig.kernels.simd import Array, aligned, as_array
@@ -76,12 +75,9 @@ class _Mixing(torch.autograd.Function):
                 np.empty((2, leaves), np.float32),
                 *(_rows(*size) for size in ((leaves, 2 * rank), (2 * rank, rank))),
             )
-            kept[0][:] = 0
             tables, given = (loops.factors(rules[b]), factors), (cuts[b], cut_bias[b], chart, kept)
-            gates, sides = (stop[b], expand[b]), new_sides(leaves, rank)
-            is_exact[b] = loops.forward(
-                *layout, *tables, by_rule[b], gates, *given, transfer[b], sides
-            )
+            gates = stop[b], expand[b]
+            is_exact[b] = loops.forward(*layout, *tables, by_rule[b], gates, *given, transfer[b])
             if any(ctx.needs_input_grad):
                 saved[b] = *layout, *tables, gates, *given
 
@@ -97,23 +93,20 @@ class _Mixing(torch.autograd.Function):
         ctx: Any, grad_messages: Tensor, grad_transfer: Tensor, _: None
     ) -> tuple[Tensor | None, ...]:
         inputs, batch = ctx.saved_tensors, len(grad_messages)
+        # The pass is linear in the incoming gradient; at unit size nothing in it underflows.
         incoming = as_array(grad_messages), as_array(grad_transfer)
+        unit = np.maximum(*(np.abs(grad).max((1, 2), initial=1e-30) for grad in incoming))
+        given = [grad / unit[:, None, None] for grad in incoming]
         sizes = [tensor.shape for tensor in inputs]
         sizes[4] = (batch, *sizes[4])  # `children`, which the images share
         grads = [torch.empty(size, dtype=torch.float32, device="cpu") for size in sizes]
         arrays = [grad.numpy() for grad in grads]
 
         def one_image(b: int) -> None:
-            # The pass is linear in the incoming gradient; at unit size nothing in it underflows.
-            unit = max(max(np.abs(grad[b]).max() for grad in incoming), np.float32(1e-30))
-            emitted, stop, expand, *rest = own = [array[b] for array in arrays]
-            for grad in own:
-                grad.fill(0)
-            sides = (new_sides(*emitted.shape) for _ in range(2))
-            given = (grad[b] / unit for grad in incoming)
-            loops.backward(*ctx.saved[b], *given, emitted, (stop, expand), *rest, *sides)
-            for grad in own:
-                grad *= unit
+            messages, transfer, emitted, stop, expand, *rest = (a[b] for a in given + arrays)
+            loops.backward(
+                *ctx.saved[b], unit[b], messages, transfer, emitted, (stop, expand), *rest
+            )
 
         for_each(one_image, batch)
         grads[4] = grads[4].sum(0)

@@ -100,6 +100,11 @@ def _logs(totals: Array, out: Array) -> bool:
     return bool(total(doubts) == 0)
 
 
+@helper
+def _sides(leaves: int, rank: int) -> Array:
+    return scratch(2 * leaves, rank).reshape(leaves, 2, -1)
+
+
 @kernel
 def factors(scores: Array) -> Pair:
     """A table of log-probabilities as factors, and their transpose."""
@@ -128,14 +133,14 @@ def forward(
     chart: tuple[Array, Array, Array],
     kept: tuple[Array, Array, Array, Array, Array],
     transfer: Array,
-    sides: Array,
 ) -> bool:
     """Fill the leaves' chart, what `backward` needs, and `transfer`. False if they are inexact."""
     (splits, messages, scale), (by_rule, mixed, peaks, totals, links) = chart, kept
     (symbols, rank), cut_start = (len(rules[0]), emitted.shape[1]), tables[2]
     shifts = np.empty(i64(np.diff(cut_start[: len(emitted) + 1]).max()), f32)
     terms, own, mass = scratch(len(shifts), LANES), zeros(rank), matrix(BLOCK, symbols)
-    ready = np.zeros((len(emitted), 2), np.int32)
+    sides, ready = _sides(len(emitted), rank), np.zeros((len(emitted), 2), np.int32)
+    by_rule[:] = 0
     product(links, children[0], rules[0], False, False)
     if not _logs(links, transfer):
         return False
@@ -185,12 +190,12 @@ def _pulls(grad: Array, totals: Array, width: int, out: Array) -> None:
 
 
 @helper
-def _to_scores(grad: Array, factor: Array, out: Array) -> None:
+def _to_scores(grad: Array, factor: Array, unit: float, out: Array) -> None:
     """The gradient in a table's log-probabilities, from that in its factors."""
     for i in range(len(out)):
         for j in range(0, out.shape[1], LANES):
             value = _settled(_settled(load(grad, (i, j))) * load(factor, (i, j)))
-            store_first(out, (i, j), out.shape[1] - j, value)
+            store_first(out, (i, j), out.shape[1] - j, value * unit)
 
 
 @kernel
@@ -204,6 +209,7 @@ def backward(
     cut_bias: Array,
     chart: tuple[Array, Array, Array],
     kept: tuple[Array, Array, Array, Array, Array],
+    unit: float,
     grad_messages: Array,
     grad_transfer: Array,
     grad_emitted: Array,
@@ -212,10 +218,11 @@ def backward(
     grad_children: Array,
     grad_cuts: Array,
     grad_bias: Array,
-    sides: Array,
-    grad_sides: Array,
 ) -> None:
-    """Larger leaves first, and only those that have gradient. `grad_messages` is used up."""
+    """Larger leaves first, and only those that have gradient.
+
+    The two given gradients are in multiples of `unit`, and `grad_messages` is used up.
+    """
     by_rule, mixed, peaks, totals, links = kept
     (symbols, rank), n_messages, cut_start = grad_rules.shape, len(grad_children), tables[2]
     reached, used = np.zeros((len(totals), 2), np.bool_), np.empty(BLOCK, np.int64)
@@ -224,6 +231,8 @@ def backward(
     mass, d_mass, d_mixed = matrix(BLOCK, symbols), matrix(BLOCK, symbols), matrix(BLOCK, symbols)
     d_rules, d_children = matrix(symbols, rank), matrix(n_messages, symbols)
     d_inputs, ready = matrix(max(BLOCK, n_messages), rank), np.zeros((len(totals), 2), np.int32)
+    sides, grad_sides = _sides(len(totals), rank), _sides(len(totals), rank)
+    grad_emitted[:], grad_cuts[:], grad_bias[:] = 0, 0, 0
 
     for m in range(n_messages):
         _pulls(grad_transfer[m], links[m], rank, d_inputs[m])
@@ -232,34 +241,39 @@ def backward(
 
     for block in range(len(blocks) - 1, -1, -1):
         (begin, end), n = blocks[block], 0
+        ways = 1 + (cut_start[begin + 1] > cut_start[begin])
         for r in range(begin, end):
             collect(tables, r, reached, grad_sides, grad_messages[r])
             size = splat(0)
             for m in range(0, n_messages, LANES):
                 size += magnitude(load_first(grad_messages, (r, m), n_messages - m, 0.0))
-            if not total(size) <= NEGLIGIBLE:
+            is_used = not total(size) <= NEGLIGIBLE
+            for way in range(ways if is_used else 0, 2):
+                grad_gates[way][r] = 0
+            if is_used:
                 _pulls(grad_messages[r], totals[r], n_messages, pulls[n])
                 used[n], n = r, n + 1
         if n == 0:
             continue
         product(d_mass[:n], pulls, children[0], False, False)
-        for way in range(1 + (cut_start[begin + 1] > cut_start[begin])):
+        for way in range(ways):
             for i, r in enumerate(used[:n]):
                 for k in range(0, rank, LANES):
                     store(inputs, (i, k), load(by_rule, (way, r, k)))
+                own, grad_gate, peak = gates[way], grad_gates[way][r], peaks[way, r]
                 for at in range(0, symbols, LANES):
-                    gate = _gate(gates[way], r, at, peaks[way, r])
+                    gate = _gate(own, r, at, peak)
                     part = _settled(gate * _settled(load(mixed, (way, r, at))))
                     pull = _settled(load(d_mass, (i, at)))
                     store(d_mixed, (i, at), _settled(pull * gate))
-                    store_first(grad_gates[way], (r, at), symbols - at, _settled(pull * part))
+                    store_first(grad_gate, at, symbols - at, _settled(pull * part) * unit)
                     if way:
                         add_to(mass, (i, at), part)
                     else:
                         store(mass, (i, at), part)
             product(d_rules, d_mixed, inputs[:n], True, True)
             product(d_inputs[:n], d_mixed, rules[0], False, False)
-            _to_scores(d_inputs, inputs, grad_splits[:n])
+            _to_scores(d_inputs, inputs, f32(1), grad_splits[:n])
             for i, r in enumerate(used[:n]):
                 if way:
                     split_back(
@@ -268,7 +282,9 @@ def backward(
                     )  # fmt: skip
                 else:
                     for k in range(rank):
-                        grad_emitted[r, k] = grad_splits[i, k]
+                        grad_emitted[r, k] = grad_splits[i, k] * unit
         product(d_children, pulls, mass[:n], True, True)
-    _to_scores(d_rules, rules[0], grad_rules)
-    _to_scores(d_children, children[0], grad_children)
+    _to_scores(d_rules, rules[0], unit, grad_rules)
+    _to_scores(d_children, children[0], unit, grad_children)
+    grad_cuts *= unit
+    grad_bias *= unit

@@ -5,6 +5,7 @@ import os
 import platform
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 # glibc hands freed memory back to the system, to be faulted in again at the next layer. With these
@@ -29,16 +30,20 @@ def tune_process(*, huge_pages: bool = False) -> None:
                 ctypes.CDLL(None).mallopt(parameter, size)
 
 
+@cache
+def _openmp() -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL("libgomp.so.1", os.RTLD_NOLOAD)
+    except OSError:  # this torch was built with other threads
+        return None
+
+
 def run_on_openmp(work: Callable[[], None], threads: int) -> bool:
     """After `tune_process`, run `work` on each of torch's GNU OpenMP threads. Otherwise False.
 
     They spin for 5 ms after each operation, so threads of our own must fight them for cores.
     """
-    if sys.platform != "linux" or os.environ.get(_SHARE) != "1":
-        return False
-    try:
-        openmp = ctypes.CDLL("libgomp.so.1", os.RTLD_NOLOAD)
-    except OSError:  # this torch was built with other threads
+    if sys.platform != "linux" or os.environ.get(_SHARE) != "1" or not (openmp := _openmp()):
         return False
     errors: list[BaseException] = []
 
