@@ -125,6 +125,7 @@ _TABLES: dict[str, Callable[[list[Row]], str]] = {
     "data": _data,
     "trainer": _trainer,
     "commands": _commands,
+    "release": _against_baseline,
 }
 
 

@@ -9,7 +9,13 @@ from benchmarks.results import Results
 from benchmarks.timing import GIB, Row
 
 MAIN = "main64, untrained"
-RATIO = "× the baseline"
+RATIO, SINCE = "× the baseline", "× 0.2.0"
+GAINS = {
+    "Emission with trained weights": (2, 4),
+    "Shipped model: a score, 32 at once": (2, 4),
+    "Shipped model: a score, 1 at once": (2, 4),
+    "Training step at 256×256": (3, 5),
+}
 
 
 class Figure(NamedTuple):
@@ -21,7 +27,7 @@ class Figure(NamedTuple):
 
     @property
     def is_met(self) -> bool:
-        more_is_better = self.unit in (RATIO, "images/s")
+        more_is_better = self.unit in (RATIO, SINCE, "images/s")
         return self.value >= self.must if more_is_better else self.value <= self.must
 
 
@@ -80,6 +86,13 @@ def _commands(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
     yield Figure("The first `sprig score` of a picture", cold / warm, "× a later one", 1.5, 1.1)
 
 
+def _release(rows: list[Row], on_gpu: bool) -> Iterator[Figure]:
+    for row in rows:
+        if row.path == "ours":
+            gain = _ratio(rows, row.subject, row.task)
+            yield Figure(row.task, gain, SINCE, *GAINS.get(row.task, (1, 1.5)))
+
+
 _FIGURES = {
     "kernels": _kernels,
     "v01": _v01,
@@ -88,6 +101,7 @@ _FIGURES = {
     "scale": _scale,
     "trainer": _trainer,
     "commands": _commands,
+    "release": _release,
 }
 
 

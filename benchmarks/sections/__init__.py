@@ -11,4 +11,5 @@ SECTIONS = (
     "data",
     "trainer",
     "commands",
+    "release",
 )

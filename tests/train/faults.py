@@ -10,6 +10,7 @@ import torch
 
 from sprig.callbacks.ema import reported_model
 from sprig.train.callback import StepCallback
+from sprig.train.checkpoints import STEPS_A_VOTE
 
 
 @dataclass(eq=False)
@@ -82,3 +83,8 @@ class Spy(StepCallback):
             "ema": reported_model(trainer, run).state_dict(),
         }
         torch.save(seen, Path(self.folder, f"spy-{trainer.global_rank}.pt"))
+
+
+class VoteAsOnGpus(StepCallback):
+    def start(self, trainer, run):
+        STEPS_A_VOTE["cpu"] = STEPS_A_VOTE["cuda"]

@@ -119,6 +119,14 @@ def test_slurm_requeues_once_after_saving(run, two_ranks):
     run.assert_same_as(two_ranks)
 
 
+def test_ranks_that_vote_seldom_still_stop_together(run):
+    nodes = start_nodes(run, run.hold(3), run.fault("VoteAsOnGpus"))
+    os.kill([run.held(rank) for rank in (0, 1)][1], signal.SIGTERM)
+    run.release()
+    assert [run.wait(node).status for node in nodes] == [128 + signal.SIGTERM, 0]
+    assert max(checkpoints_by_step(run.dir)) == 8
+
+
 def test_a_nan_on_one_rank_skips_the_step_on_both(run):
     spy = run.spy()
     first, _ = train_nodes(run, run.fault("Poison", steps=[2], rank=1), spy, "trainer.max_steps=3")
