@@ -1,90 +1,184 @@
-"""Stamps' gains on a CPU, 64 positions at a time.
+"""Stamps' gains on a CPU, 16 positions at a time.
 
-The sum of logarithms is kept as a product, whose exponent is split off after every term.
+The sum of logarithms is kept as a product, whose exponent is split off after every second term.
 """
 
+import math
+
+import numpy as np
 import torch
 from torch import Tensor
 
-from sprig.kernels.lanes import LANES, Lanes, largest, load, splat, split_exponent, store, where
+from sprig.kernels.lanes import (
+    LANES,
+    Lanes,
+    largest,
+    load,
+    load_first,
+    splat,
+    split_exponent,
+    store,
+    store_first,
+    where,
+)
 from sprig.kernels.simd import (
     LN_2,
     LOG_ZERO,
     Array,
     as_array,
+    f32,
     inlined,
     kernel,
+    log,
     log2,
     maximum,
+    scratch,
     zeros,
 )
-from sprig.kernels.sprites.problem import GIVE_UP, SLACK, Stamps
+from sprig.kernels.sprites.problem import GIVE_UP, Stamps
 from sprig.kernels.threads import for_each
 
-_TASKS = 16
+u64 = np.uint64
+_TASKS, _PIXELS_A_TASK = 16, 2**14
+_TERMS_A_CHECK = 24
+_MARGIN = 2  # bits, for the mantissa and for rounding
 
 
-def gains(planes: Tensor, stamps: Stamps, canvas: tuple[int, int], patience: int) -> Tensor:
+def gains(
+    planes: Tensor, stamps: Stamps, canvas: tuple[int, int], patience: int, hopeless: float
+) -> Tensor:
     found = torch.empty(len(planes), len(stamps.size), *canvas, dtype=torch.float32)
     tables = (*(as_array(table, torch.int64) for table in stamps[:3]), as_array(stamps.terms))
     given, out, step = as_array(planes), found.numpy(), max(1, len(planes) // _TASKS)
+    is_bounded = not patience and math.isfinite(hopeless)
+    runs = _runs(tables[0] * is_bounded, tables[2], canvas[1])
+    least = f32(GIVE_UP if patience else hopeless / LN_2 - _MARGIN)
+    parts = min(len(stamps.size), -(-torch.get_num_threads() // max(1, len(planes))))
 
     def task(index: int) -> None:
-        rows = slice(index * step, (index + 1) * step)
-        _gains(given[rows], *tables, patience, out[rows])
+        rows = slice(index // parts * step, (index // parts + 1) * step)
+        own = np.arange(index % parts, len(stamps.size), parts)
+        _gains(given[rows], own, *tables, *runs, patience or _TERMS_A_CHECK, least, out[rows])
 
-    for_each(task, -(-len(planes) // step))
+    for_each(task, -(-len(planes) // step) * parts)
     return found.to(planes.dtype)
 
 
+def _runs(start: Array, reads: Array, width: int) -> tuple[Array, Array]:
+    """The boosts that each stamp reads, as runs along rows: starts [G + 1], and ends [runs, 2]."""
+    boosts, stamp = reads[: start[-1], 1], np.arange(len(start) - 1).repeat(np.diff(start))
+    boosts = np.sort(stamp << 32 | boosts) & (2**32 - 1)
+    begins = (np.diff(boosts, prepend=-2) != 1) | (boosts % width == 0)
+    begins[1:] |= np.diff(stamp) > 0
+    ends = np.stack([boosts[begins], boosts[np.roll(begins, -1)]], 1)
+    return np.searchsorted(begins.nonzero()[0], start), ends
+
+
 @inlined
-def _times_ratio(
-    mantissa: Lanes, exponent: Lanes, planes: Array, at: int, reads: Array, terms: Array, j: int
-) -> tuple[Lanes, Lanes]:
-    error = load(planes, at + reads[j, 0]) * terms[j, 0] - terms[j, 1]
-    boost, spread = load(planes, at + reads[j, 1]), error * error + 1
-    ratio = where(boost < 0, 1, boost / (spread * spread) * terms[j, 2] + terms[j, 3])
-    mantissa, more = split_exponent(mantissa * maximum(ratio, splat(terms[j, 4])))
-    return mantissa, exponent + more
+def _ratio(residual: Lanes, boost: Lanes, terms: tuple[Lanes, ...]) -> Lanes:
+    slope, offset, peak, floor, least = terms
+    error = residual * slope - offset
+    spread = error * error + 1
+    return maximum(where(boost < 0, 1, boost / (spread * spread) * peak + floor), least)
+
+
+@inlined
+def _ratio_at(planes: Array, at: int, reads: Array, terms: Array, j: int) -> Lanes:
+    own = terms[j, 0], terms[j, 1], terms[j, 2], terms[j, 3], splat(terms[j, 4])
+    return _ratio(load(planes, at + reads[j, 0]), load(planes, at + reads[j, 1]), own)
+
+
+@inlined
+def _fill_bounds(planes: Array, row: int, width: int, most: Array, sums: Array) -> None:
+    """The most bits that each boost of a row can gain, and their running sums."""
+    for at in range(row, row + width, LANES):
+        store(most, at, log2(maximum(load(planes, at), splat(1))))
+    total = f32(0)
+    for at in range(u64(row), u64(row + width)):
+        sums[at] = total = total + most[at]
 
 
 @kernel
 def _gains(
     pictures: Array,
+    stamps: Array,
     start: Array,
     size: Array,
     reads: Array,
     terms: Array,
-    patience: int,
+    run_start: Array,
+    runs: Array,
+    step: int,
+    least: float,
     out: Array,
 ) -> None:
-    height, width = out.shape[2:]
-    flat = zeros(height * width + SLACK)
+    """Gives up where the bits so far, and the most that `runs` has left, are below `least`."""
+    (height, width), area = out.shape[2:], out.shape[2] * out.shape[3]
+    most, sums, nothing = zeros(pictures.shape[1]), zeros(pictures.shape[1]), zeros(LANES)
+    lowest, highest = (runs.min() // area, runs.max() // area) if len(runs) else (0, -1)
     for picture in range(len(pictures)):
         planes = pictures[picture]
-        for stamp in range(len(size)):
+        for row in range(lowest * area, (highest + 1) * area, width):
+            _fill_bounds(planes, row, width, most, sums)
+        for stamp in stamps:
             down, across = height - size[stamp, 0] + 1, width - size[stamp, 1] + 1
-            for at in range(0, (down - 1) * width + across, 4 * LANES):
-                m0 = m1 = m2 = m3 = splat(1)
-                e0 = e1 = e2 = e3 = splat(0)
-                check = start[stamp] + patience - 1
-                for j in range(start[stamp], start[stamp + 1]):
-                    m0, e0 = _times_ratio(m0, e0, planes, at, reads, terms, j)
-                    m1, e1 = _times_ratio(m1, e1, planes, at + LANES, reads, terms, j)
-                    m2, e2 = _times_ratio(m2, e2, planes, at + 2 * LANES, reads, terms, j)
-                    m3, e3 = _times_ratio(m3, e3, planes, at + 3 * LANES, reads, terms, j)
-                    if j == check:
-                        check += patience
-                        if largest(maximum(maximum(e0, e1), maximum(e2, e3))) < GIVE_UP:
-                            e0 = e1 = e2 = e3 = splat(LOG_ZERO)
-                            break
-                store(flat, at, (log2(m0) + e0) * LN_2)
-                store(flat, at + LANES, (log2(m1) + e1) * LN_2)
-                store(flat, at + 2 * LANES, (log2(m2) + e2) * LN_2)
-                store(flat, at + 3 * LANES, (log2(m3) + e3) * LN_2)
-            for y in range(height):
-                fits = across if y < down else 0
-                for x in range(fits):
-                    out[picture, stamp, y, x] = flat[y * width + x]
-                for x in range(fits, width):
-                    out[picture, stamp, y, x] = LOG_ZERO
+            found, stop = out[picture, stamp], u64(start[stamp + 1])
+            found[:] = LOG_ZERO
+            for y in range(down):
+                for x in range(0, across, LANES):
+                    at, product, bits = y * width + x, splat(1), splat(0)
+                    unread = load_first(nothing, 0, across - x, LOG_ZERO)
+                    for run in range(u64(run_start[stamp]), u64(run_start[stamp + 1])):
+                        first, last = at + runs[run, 0], at + runs[run, 1]
+                        unread += load(sums, last) - load(sums, first) + load(most, first)
+                    j, has_hope = u64(start[stamp]), True
+                    while j < stop and has_hope:
+                        check = min(j + u64(step), stop)
+                        while j < check:
+                            for _ in range(2):
+                                if j < check:
+                                    product *= _ratio_at(planes, at, reads, terms, j)
+                                    unread -= load(most, at + reads[j, 1])
+                                    j += u64(1)
+                            product, more = split_exponent(product)
+                            bits += more
+                        has_hope = j == stop or not largest(bits + unread) < least
+                    if has_hope:
+                        store_first(found, (y, x), across - x, (log2(product) + bits) * LN_2)
+
+
+def placed_gains(planes: Tensor, corners: Tensor, reads: Tensor, terms: Tensor) -> Tensor:
+    found = torch.empty(len(corners), reads.shape[2], dtype=torch.float32)
+    tables = as_array(planes).ravel(), as_array(reads, torch.int64), as_array(terms)
+    places, out = as_array(corners, torch.int64), found.numpy()
+    step = max(1, _PIXELS_A_TASK // out.shape[1])
+
+    def task(index: int) -> None:
+        rows = slice(index * step, (index + 1) * step)
+        _placed_gains(*tables, places[rows], out[rows])
+
+    for_each(task, -(-len(places) // step))
+    return found
+
+
+@kernel
+def _placed_gains(planes: Array, reads: Array, terms: Array, corners: Array, out: Array) -> None:
+    count = out.shape[1]
+    read = scratch(6, count)
+    for n, corner in enumerate(corners):
+        for row in range(6):
+            source, into = reads[row // 3, row % 3], read[row]
+            for j in range(u64(count)):
+                into[j] = planes[u64(corner + source[j])]
+        for at in range(0, count, LANES):
+            gain, left = splat(0), count - at
+            for c in range(3):
+                own = (
+                    load_first(terms, (0, c, at), left, 0.0),
+                    load_first(terms, (1, c, at), left, 0.0),
+                    load_first(terms, (2, c, at), left, 0.0),
+                    load_first(terms, (3, c, at), left, 0.0),
+                    load_first(terms, (4, c, at), left, 0.0),
+                )
+                gain += log(_ratio(load(read, (c, at)), load(read, (3 + c, at)), own))
+            store_first(out, (n, at), left, gain)

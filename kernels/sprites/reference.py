@@ -8,7 +8,9 @@ from sprig.kernels.sprites.problem import Stamps, log_ratios
 _VALUES_AT_ONCE = 2**24
 
 
-def gains(planes: Tensor, stamps: Stamps, canvas: tuple[int, int], patience: int) -> Tensor:
+def gains(
+    planes: Tensor, stamps: Stamps, canvas: tuple[int, int], patience: int, hopeless: float
+) -> Tensor:
     found = planes.new_full((len(planes), len(stamps.size), *canvas), -torch.inf)
     start = stamps.start.tolist()
     for stamp, size in enumerate(stamps.size.tolist()):
@@ -23,3 +25,8 @@ def gains(planes: Tensor, stamps: Stamps, canvas: tuple[int, int], patience: int
             ratios = log_ratios(residual, boost, terms)
             found[first : first + step, stamp, :down, :across] = ratios.sum(1)
     return found
+
+
+def placed_gains(planes: Tensor, corners: Tensor, reads: Tensor, terms: Tensor) -> Tensor:
+    residual, boost = (planes.take(corners[:, None, None] + own) for own in reads)
+    return log_ratios(residual, boost, terms).sum(1)

@@ -186,6 +186,28 @@ def test_the_fused_kernel_matches_the_reference(grid):
     torch.testing.assert_close(stamp_gains(flat, stamps, size).double(), exact, atol=1e-3, rtol=0)
 
 
+@pytest.mark.parametrize(("width", "margin"), [(20, 2), (12, 0)])
+def test_the_kernel_gives_up_only_what_is_hopeless(width, margin):
+    model, image = shaken(canvas=[12, width], grid=4), noise(5, 12, width)
+    image[1:, :, 9:], sizes = GREY, [(9, 12), (1, 1), (12, 5), (6, 6)]
+    model.sprites = SpriteBank(4, 12)
+    found = dict(enumerate(random_sprite(*size) for size in sizes))
+    model.sprites.store({k: sprite(s.share**0.02, *s[1:3], 9 * s[3]) for k, s in found.items()})
+    visible = torch.rand(5, 12, width) > 0.02
+    flat, size = Planes.of(image, model.ground.log_prob(image), visible, margin)
+    stamps = stamps_of(Sprite.unpack(model.sprites.packed), model.sprites.sizes, size, 4)
+    with use_backend("reference"):
+        exact = stamp_gains(flat.double(), stamps, size)
+    dropped = 0
+    for hopeless in exact[exact.isfinite()].quantile(torch.linspace(0, 1, 41).double()).tolist():
+        gains = stamp_gains(flat, stamps, size, hopeless=hopeless).double()
+        is_kept = gains.isfinite()
+        assert (exact[~is_kept] < hopeless).all()
+        torch.testing.assert_close(gains[is_kept], exact[is_kept], atol=2e-3, rtol=0)
+        dropped += (exact.isfinite() & ~is_kept).sum()
+    assert dropped > 500
+
+
 def test_it_gives_the_same_on_the_other_backend_and_hides_what_is_hidden():
     model, image = shaken(canvas=8, grid=4), noise(2, 8, 8)
     model.sprites.store({1: random_sprite(4, 5)})

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sprig.grammar.base import segment_log_sum
-from sprig.kernels.sprites import log_ratios, stamp_gains
+from sprig.kernels.sprites import placed_gains, stamp_gains
 from sprig.lattice import Lattice
 from sprig.model.pictures.residuals import Planes
 from sprig.model.pictures.sprites import Sprite, SpriteBank, rim_of, stamps_of
@@ -85,9 +85,8 @@ class Placing:
 
     def _has_hope(self, flat: Tensor, size: tuple[int, int], kinds: Tensor) -> Tensor:
         sprites, sizes = Sprite.unpack(self.bank.packed[kinds]), self.bank.sizes[kinds]
-        return (
-            stamp_gains(flat, stamps_of(sprites, sizes, size, self.lattice.grid), size) > HOPELESS
-        )
+        stamps = stamps_of(sprites, sizes, size, self.lattice.grid)
+        return stamp_gains(flat, stamps, size, hopeless=HOPELESS) > HOPELESS
 
     def within(self, owner: int, kind: int, region: int) -> Placed:
         """Every place for a kind in a leaf."""
@@ -140,12 +139,10 @@ class Placing:
         channel, y, x = (torch.arange(n, device=placed.y.device) for n in (3, height, width))
         channel, offset = channel[:, None, None], y[:, None] * across + x
         corner = (placed.y + self.margin) * across + placed.x + self.margin
-        corner = (placed.owner * planes.flat.shape[1] + corner)[:, None, None, None]
-        residual, boost = (
-            planes.flat.take(corner + (plane * down * across + offset))
-            for plane in sprite.planes(channel)
-        )
-        return log_ratios(residual, boost, sprite.terms()).sum(1)
+        corner += placed.owner * planes.flat.shape[1]
+        reads = (sprite.planes(channel) * down * across + offset).flatten(2)
+        gains = placed_gains(planes.flat, corner, reads, sprite.terms().flatten(2))
+        return gains.unflatten(1, (height, width))
 
     def scores(self, planes: Planes, placed: Placed, which: Tensor, region: Tensor) -> Tensor:
         """`Held.score` for the sprites `placed[which]`, all of one kind, in these regions."""

@@ -19,6 +19,7 @@ from sprig.model.pictures.context import GREY
 from sprig.model.pictures.residuals import BOOST, FIRST_HEAD
 
 CHANNELS = [3, 3, 3, 3, 3, 3, 1, 1]
+SURE = 0.9  # a share
 
 Sighting = tuple[int, int, int]
 """A kind, and the y and x of its box."""
@@ -87,15 +88,20 @@ def stamps_of(
     With a `grid`, rims count only where they gain, which bounds the gain of every crop from above.
     `boost` is a plane to read in place of the ground's.
     Without one, a sprite's subpixels are scattered, so that a few can rule a position out. With
-    one all are read, and in order, which suits the cache.
+    one, those that can lose the most come first, and otherwise in order, which suits the cache.
     """
-    which, channel, y, x = (sprites.share > 0).nonzero().T
-    scatter = 0 if grid else (channel * 10007 + y * 40503 + x * 25013) % 2**16
-    order = (which * 2**16 + scatter).argsort(stable=True)
-    index = which, channel, y, x = tuple(part[order] for part in (which, channel, y, x))
+    index = which, channel, y, x = tuple((sprites.share > 0).nonzero().T)
+    place, size = torch.stack([y, x], 1), sizes[which]
+    is_rim = (place.minimum(size - 1 - place) < rim_of(size, grid)).any(1)
+    if grid:
+        rank = (sprites.share[index] < SURE) + 2 * is_rim
+    else:
+        rank = (channel * 10007 + y * 40503 + x * 25013) % 2**16
+    order = (which * 2**16 + rank).argsort(stable=True)
+    index = which, channel, y, x = tuple(part[order] for part in index)
     own = Sprite._make(field.expand_as(sprites.share)[index] for field in sprites)
-    terms, place, size = own.terms(), torch.stack([y, x], 1), sizes[which]
-    terms[4] = (place.minimum(size - 1 - place) < rim_of(size, grid)).any(1)
+    terms = own.terms()
+    terms[4] = is_rim[order]
     planes = own.planes(channel)
     if boost is not None:
         planes[1] = boost
