@@ -1,4 +1,4 @@
-"""Prints seconds an item for some tasks, as JSON, with whichever SPRIG is on the path.
+"""Prints its tasks, then the seconds an item for each one that it reads, a line of JSON each.
 
 The section `release` runs it as a script under two checkouts, so it uses only what both have.
 """
@@ -44,7 +44,9 @@ def main(trained: str) -> None:
     jobs["Training step at 256×256"] = 1, operation("step", large, scene_batch(large, 1))
     for _, work in list(jobs.values())[:-1]:
         work()  # so that no kernel is compiled later
-    print(json.dumps({name: measure("", name, *job).each for name, job in jobs.items()}))
+    print(json.dumps(list(jobs)), flush=True)
+    for task in map(json.loads, sys.stdin):
+        print(measure("", task, *jobs[task]).each, flush=True)
 
 
 if __name__ == "__main__":

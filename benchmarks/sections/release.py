@@ -4,8 +4,12 @@ import json
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
+from subprocess import PIPE
 from tempfile import TemporaryDirectory
 
 import torch
@@ -27,18 +31,30 @@ def _trained(folder: Path) -> Path:
     return folder / "trained.pt"
 
 
-def probe(checkout: Path, trained: Path) -> dict[str, float]:
+@contextmanager
+def probe(checkout: Path, trained: Path) -> Iterator[tuple[list[str], Callable[[str], float]]]:
+    """A process that waits between tasks: their names, and a way to time one."""
     env = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (checkout / "src", checkout)))}
     command = [sys.executable, "-P", ROOT / "benchmarks/release_probe.py", trained]
-    return json.loads(subprocess.check_output(command, env=env))
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, env=env, text=True) as process:
+
+        def time(task: str) -> float:
+            print(json.dumps(task), file=process.stdin, flush=True)
+            return float(process.stdout.readline())
+
+        yield json.loads(process.stdout.readline()), time
 
 
 def rows() -> Iterator[Row]:
+    times: dict[tuple[str, str], list[float]] = defaultdict(list)
     with TemporaryDirectory() as scratch:
         archive = subprocess.check_output(["git", "archive", COMMIT], cwd=ROOT)
         subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
-        trained, checkouts = _trained(Path(scratch)), {"ours": ROOT, "baseline": Path(scratch)}
-        turns = [{k: probe(path, trained) for k, path in checkouts.items()} for _ in range(TURNS)]
-    for task in turns[0]["ours"]:
-        for path in checkouts:
-            yield Row("0.2.0", task, 1, [turn[path][task] for turn in turns], path)
+        trained = _trained(Path(scratch))
+        for _ in range(TURNS):
+            with probe(ROOT, trained) as (tasks, ours), probe(Path(scratch), trained) as (_, old):
+                for task, _ in product(tasks, range(2)):
+                    times[task, "ours"].append(ours(task))
+                    times[task, "baseline"].append(old(task))
+    for (task, path), seconds in times.items():
+        yield Row("0.2.0", task, 1, seconds, path)
