@@ -6,18 +6,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sprig.kernels.emission import cpu_loops, cpu_paint
-from sprig.kernels.emission.problem import (
-    COMPONENTS,
-    COUPLINGS,
-    HALF_BIN,
-    LOG_SCALES,
-    MAX_LOG_SCALE,
-    MIN_LOG_SCALE,
-    TAIL,
-    Emission,
-    Painting,
-    Tiles,
-)
+from sprig.kernels.emission.cpu_peaks import fill_peaks
+from sprig.kernels.emission.problem import TAIL, Emission, Painting, Tiles
 from sprig.kernels.lanes import LANES
 from sprig.kernels.simd import Array, as_array
 from sprig.kernels.threads import for_each
@@ -52,22 +42,12 @@ def _tasks(emission: Emission) -> list[tuple[int, int]]:
     return [(t, min(t + _TEXELS_PER_TASK, texels)) for t in range(0, texels, _TEXELS_PER_TASK)]
 
 
-def _peaks(emission: Emission, bias: Array) -> Tensor:
-    """[B, T, tiles]: the most that a pixel can score unless it is in a tail.
-
-    A bin's mass is at most tanh(half a bin / 2 scale), and a mixture's at most its best part's.
-    """
-    least = emission.coarse.unflatten(2, (COMPONENTS, -1))[:, :, :, LOG_SCALES:COUPLINGS].amin(4)
-    by_tile = torch.from_numpy(bias).unflatten(1, (COMPONENTS, -1))[:, :, LOG_SCALES:COUPLINGS]
-    log_scales = least[..., None] + by_tile.unflatten(3, (-1, LANES)).amin(4)  # [B, T, 4, 3, tiles]
-    masses = (HALF_BIN / 2 / log_scales.clamp(MIN_LOG_SCALE, MAX_LOG_SCALE).exp()).tanh()
-    return masses.prod(3).amax(2).log().nan_to_num(0.0).double().detach()
-
-
 def forward(emission: Emission, tiles: Tiles, margins: Tensor | None) -> Tensor:
     """A tile of every texel, then all of each leaf's best so far, then the other hopeful ones."""
     arguments, tasks, planes = _arguments(emission, tiles), _tasks(emission), tiles[0]
-    peaks, inner = _peaks(emission, arguments[-1]), planes[:, :, :, :3].abs().amax(3) <= TAIL
+    peaks = planes.new_empty(*emission.coarse.shape[:2], planes.shape[1], dtype=torch.float64)
+    for_each(lambda i: fill_peaks(*tasks[i], *arguments[-2:], peaks.numpy()), len(tasks))
+    inner = planes[:, :, :, :3].abs().amax(3) <= TAIL
     counts = (planes[:, :, :, 3] * inner).sum(3).double()  # [B, tiles, n]
     unread = peaks[..., 1:] @ counts[:, 1:]
     scores = unread.addcmul(peaks[..., :1], counts[:, :1])  # [B, T, n]
