@@ -58,13 +58,11 @@ class Lexicon(nn.Module):
 
     def names(self) -> list[Name]:
         every = self.options.to("cpu", copy=True)  # `_store` overwrites the buffer
-        rows = zip(self.spellings.tolist(), every, self.places.tolist(), strict=True)
-        return [
-            Name(bytes(word).rstrip(b"\0").decode(errors="replace"), topic, options[span], place)
-            for word, options, place in rows
-            for topic, span in enumerate(self._topics)
-            if options[span].any()
-        ]
+        parts = [every[:, span] for span in self._topics]
+        used = torch.stack([part.any(1) for part in parts], 1).nonzero().tolist()
+        words, places = self.spellings.tolist(), self.places.tolist()
+        words = [bytes(word).rstrip(b"\0").decode(errors="replace") for word in words]
+        return [Name(words[row], topic, parts[topic][row], places[row]) for row, topic in used]
 
     def fit(self, captions: Sequence[str], shown: Sequence[Tensor], weights: Tensor) -> None:
         """`shown` has each picture's distribution over each topic, [n, size]; `weights` is [n].
