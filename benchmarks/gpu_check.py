@@ -19,7 +19,8 @@ ROOT = Path(__file__).parent.parent
 OUT = Path(os.environ.get("SPRIG_BENCH_OUT", "runs/bench"))
 SECONDS = 570
 PYTEST = "-m", "pytest", "-q", "-p", "no:cacheprovider"
-SECTIONS = "trainer", "kernels", "v01", "limits", "bind", "scale"
+# `v01` and `scale` take minutes more than there is room for; `make bench` has them.
+SECTIONS = "trainer", "kernels", "limits", "bind"
 # Each is a process of its own. If time runs out, the later ones are the ones lost.
 STAGES = {
     "kernel tests": (*PYTEST, "-n", "4", "tests/kernels/test_triton_kernels.py"),
