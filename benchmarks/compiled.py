@@ -8,6 +8,8 @@ back, which on a GPU would make the host wait.
 import argparse
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from unittest.mock import patch
 
@@ -15,13 +17,16 @@ import torch
 
 from benchmarks import markdown
 from benchmarks.machine_code import MachineCode, compiling_for, inspect
-from benchmarks.workloads import TOKENS, new_model
+from benchmarks.workloads import TOKENS, Batch, new_model
+from sprig.model.sprig import SprigModel
 
 ARCHITECTURES = ("sm_80", "sm_90", "sm_120")
 BATCH = 256
 
 
-def launch_everything(name: str) -> None:
+@contextmanager
+def on_meta(name: str) -> Iterator[tuple[SprigModel, Batch]]:
+    """A model and a batch without values, whose work goes to the Triton kernels."""
     model = new_model(name, "meta")
     with torch.device("meta"):
         image = torch.empty(BATCH, *model.config.canvas, 3, dtype=torch.uint8)
@@ -30,10 +35,16 @@ def launch_everything(name: str) -> None:
         patch("sprig.kernels.inside.backend_for", lambda _: "triton"),
         patch("sprig.kernels.emission.backend_for", lambda _: "triton"),
     ):
-        model.loss({"image": image, "emb": emb, "emb_len": emb_len})[0].backward()
+        yield model, {"image": image, "emb": emb, "emb_len": emb_len}
+
+
+def launch_everything(name: str) -> None:
+    with on_meta(name) as (model, batch):
+        model.loss(batch)[0].backward()
         with torch.no_grad():
-            grammar, texels = model.condition(emb, emb_len)
-            grammar.inside(texels.observe(image, None).by_symbol(maximum=True), maximum=True)
+            grammar, texels = model.condition(batch["emb"], batch["emb_len"])
+            leaves = texels.observe(batch["image"], None).by_symbol(maximum=True)
+            grammar.inside(leaves, maximum=True)
 
 
 def compiled(name: str, architecture: str) -> dict[str, list[MachineCode]]:

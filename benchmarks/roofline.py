@@ -20,9 +20,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.flop_counter import flop_registry
 
 from benchmarks import markdown
-from benchmarks.workloads import TOKENS, new_model
+from benchmarks.compiled import on_meta
 
-BATCH = 256
 # From NVIDIA's data sheet for the H100 SXM. float32 does not use the tensor cores.
 BYTES_A_SECOND = 3.35e12
 FLOPS = {torch.bfloat16: 989e12, torch.float32: 67e12, torch.float64: 67e12}
@@ -81,20 +80,15 @@ class _Costs(TorchDispatchMode):
 
 def step_costs() -> Counter[tuple[str, str]]:
     """Seconds for the loss and its backward pass."""
-    model = new_model("main64", "meta")
-    with torch.device("meta"):
-        image = torch.empty(BATCH, *model.config.canvas, 3, dtype=torch.uint8)
-        emb, emb_len = torch.empty(BATCH, TOKENS, model.config.emb_dim), torch.empty(BATCH).int()
     with (
-        patch("sprig.kernels.inside.backend_for", lambda _: "triton"),
-        patch("sprig.kernels.emission.backend_for", lambda _: "triton"),
+        on_meta("main64") as (model, batch),
         patch("sprig.kernels.emission.triton.tile_size", lambda: 32),
         patch("sprig.kernels.emission.triton.launch"),
         patch("sprig.kernels.inside.triton.launch"),
         patch("sprig.model.v01.model.network_precision", _precision),
         _Costs() as costs,
     ):
-        model.loss({"image": image, "emb": emb, "emb_len": emb_len})[0].backward()
+        model.loss(batch)[0].backward()
     return costs.seconds
 
 

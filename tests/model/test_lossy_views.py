@@ -140,9 +140,8 @@ def test_each_picture_takes_its_own_view_and_leaving_out_changes_nothing(shipped
     together, trees = shipped.log_marginal(images, *caption), shipped.map_parse(images, *caption)
     evidence = next(shipped.observe(images, *caption))[3]
     assert evidence._weighed.likeliest.tolist() == [views.EXACT, views.COPY, views.PHOTOGRAPH]
-    assert (
-        evidence._ceiling(together.double())[0] < together[0]
-    )  # so a scene costs no more time than it must
+    # So a scene costs no more time than it must.
+    assert evidence._ceiling(together.double())[0] < together[0]
     for image, total, tree in zip(images, together, trees, strict=True):
         assert abs(shipped.log_marginal(image[None], *caption) - total) < 0.02
         assert total - 60 < tree.score <= total + 0.02
