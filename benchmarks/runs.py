@@ -39,6 +39,8 @@ def _train(overrides: Sequence[str], output: Path, env: Mapping[str, str]) -> No
 
     os.setpgid(0, 0)
     os.environ.update(env)
+    if threads := env.get("OMP_NUM_THREADS"):  # torch read the server's value when it was imported
+        torch.set_num_threads(int(threads))
     multiprocessing.set_start_method(None, force=True)
     with output.open("a") as file:
         for stream in (sys.stdout, sys.stderr):
