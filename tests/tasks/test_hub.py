@@ -55,6 +55,7 @@ def hub(v01_export, tmp_path, monkeypatch):
         settings = {"ENDPOINT": address, "HUGGINGFACE_CO_URL_TEMPLATE": template}
         settings |= {"HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": False}
         settings |= {"HF_HUB_DISABLE_TELEMETRY": True, "HF_HUB_DISABLE_IMPLICIT_TOKEN": True}
+        settings |= {"HF_HUB_ETAG_TIMEOUT": constants.DEFAULT_ETAG_TIMEOUT}  # whatever the shell's
         for name, value in settings.items():
             monkeypatch.setattr(constants, name, value)
         monkeypatch.chdir(tmp_path)
