@@ -8,6 +8,7 @@ from PIL import Image
 
 from sprig.cli import main
 from tests.datasets.test_pretrained import save_tiny
+from tests.eval.conftest import tiny_sizes_and_one_cache  # noqa: F401 - it applies itself
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
