@@ -84,6 +84,8 @@ def _unary(result: Any, emit: Callable[..., Any]) -> Any:
 splat = _unary(_lanes, lambda builder, x: x)
 negated = _unary(_lanes, ir.IRBuilder.fneg)
 magnitude = _unary(_lanes, lambda builder, x: _call(builder, "fabs.v16f32", _FLOATS, x))
+bits_of = _unary(_lanes, lambda builder, x: builder.sitofp(builder.bitcast(x, _INTS), _FLOATS))
+"""A float's 32 bits, read as a whole number."""
 largest = _unary(
     types.float32,
     lambda builder, x: _call(builder, "vector.reduce.fmax.v16f32", _FLOAT, x, fastmath=["nnan"]),

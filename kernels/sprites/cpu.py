@@ -35,12 +35,14 @@ from sprig.kernels.simd import (
     scratch,
     zeros,
 )
+from sprig.kernels.sprites.cpu_screen import screen, screening_boost, screening_terms
 from sprig.kernels.sprites.problem import GIVE_UP, Stamps
 from sprig.kernels.threads import for_each
 
 u64 = np.uint64
 _TASKS, _PIXELS_A_TASK = 16, 2**14
 _TERMS_A_CHECK = 24
+_NOTHING = np.zeros(LANES, f32)
 _MARGIN = 2  # bits, for the mantissa and for rounding
 
 
@@ -52,13 +54,16 @@ def gains(
     given, out, step = as_array(planes), found.numpy(), max(1, len(planes) // _TASKS)
     is_bounded = not patience and math.isfinite(hopeless)
     runs = _runs(tables[0] * is_bounded, tables[2], canvas[1])
+    bounds = screening_terms(tables[3][: len(tables[3]) * is_bounded])
     least = f32(GIVE_UP if patience else hopeless / LN_2 - _MARGIN)
     parts = min(len(stamps.size), -(-torch.get_num_threads() // max(1, len(planes))))
 
     def task(index: int) -> None:
         rows = slice(index // parts * step, (index // parts + 1) * step)
         own = np.arange(index % parts, len(stamps.size), parts)
-        _gains(given[rows], own, *tables, *runs, patience or _TERMS_A_CHECK, least, out[rows])
+        _gains(
+            given[rows], own, *tables, bounds, *runs, patience or _TERMS_A_CHECK, least, out[rows]
+        )
 
     for_each(task, -(-len(planes) // step) * parts)
     return found.to(planes.dtype)
@@ -89,13 +94,46 @@ def _ratio_at(planes: Array, at: int, reads: Array, terms: Array, j: int) -> Lan
 
 
 @inlined
-def _fill_bounds(planes: Array, row: int, width: int, most: Array, sums: Array) -> None:
-    """The most bits that each boost of a row can gain, and their running sums."""
+def _fill_bounds(planes: Array, row: int, width: int, limits: tuple[Array, Array, Array]) -> None:
+    """For a row of boosts: the most bits each can gain, their running sums, and the screen's."""
+    most, sums, boosts = limits
     for at in range(row, row + width, LANES):
         store(most, at, log2(maximum(load(planes, at), splat(1))))
+        store(boosts, at, screening_boost(load(planes, at), load(most, at)))
     total = f32(0)
     for at in range(u64(row), u64(row + width)):
         sums[at] = total = total + most[at]
+
+
+@inlined
+def _lead(most: Array, sums: Array, runs: Array, at: int, across: int, least: float) -> Lanes:
+    """The most that a stamp can gain at each of `across` positions from `at`, less `least`."""
+    lead = load_first(_NOTHING, 0, across, LOG_ZERO) - least
+    for run in range(u64(len(runs))):
+        first, last = at + runs[run, 0], at + runs[run, 1]
+        lead += load(sums, last) - load(sums, first) + load(most, first)
+    return lead
+
+
+@inlined
+def _gain(
+    planes: Array, most: Array, reads: Array, terms: Array, at: int, step: int, lead: Lanes
+) -> Lanes:
+    """Gives up where the bits so far have lost the `lead` that the unread terms leave."""
+    product, bits, j, stop = splat(1), splat(0), u64(0), u64(len(terms))
+    while j < stop:
+        check = min(j + u64(step), stop)
+        while j < check:
+            for _ in range(2):
+                if j < check:
+                    product *= _ratio_at(planes, at, reads, terms, j)
+                    lead -= load(most, at + reads[j, 1])
+                    j += u64(1)
+            product, more = split_exponent(product)
+            bits += more
+        if j < stop and largest(bits + lead) < 0:
+            return splat(LOG_ZERO)
+    return (log2(product) + bits) * LN_2
 
 
 @kernel
@@ -106,45 +144,44 @@ def _gains(
     size: Array,
     reads: Array,
     terms: Array,
+    bounds: Array,
     run_start: Array,
     runs: Array,
     step: int,
     least: float,
     out: Array,
 ) -> None:
-    """Gives up where the bits so far, and the most that `runs` has left, are below `least`."""
+    """A position's *lead* is the most bits that `runs` lets it gain, less `least`."""
     (height, width), area = out.shape[2:], out.shape[2] * out.shape[3]
-    most, sums, nothing = zeros(pictures.shape[1]), zeros(pictures.shape[1]), zeros(LANES)
+    limits = zeros(pictures.shape[1]), zeros(pictures.shape[1]), zeros(pictures.shape[1])
+    most, sums, boosts = limits
+    places = np.empty(height * -(-width // LANES), np.int64)
+    leads = scratch(len(places), LANES)
     lowest, highest = (runs.min() // area, runs.max() // area) if len(runs) else (0, -1)
     for picture in range(len(pictures)):
         planes = pictures[picture]
         for row in range(lowest * area, (highest + 1) * area, width):
-            _fill_bounds(planes, row, width, most, sums)
+            _fill_bounds(planes, row, width, limits)
         for stamp in stamps:
             down, across = height - size[stamp, 0] + 1, width - size[stamp, 1] + 1
-            found, stop = out[picture, stamp], u64(start[stamp + 1])
-            found[:] = LOG_ZERO
+            found, own = out[picture, stamp], slice(start[stamp], start[stamp + 1])
+            its_reads, its_terms, its_bounds = reads[own], terms[own], bounds[own]
+            its_runs = runs[run_start[stamp] : run_start[stamp + 1]]
+            is_screened = np.any(its_bounds[:, 0])  # without slopes, the screen tells little
+            found[:], count = LOG_ZERO, 0
             for y in range(down):
                 for x in range(0, across, LANES):
-                    at, product, bits = y * width + x, splat(1), splat(0)
-                    unread = load_first(nothing, 0, across - x, LOG_ZERO)
-                    for run in range(u64(run_start[stamp]), u64(run_start[stamp + 1])):
-                        first, last = at + runs[run, 0], at + runs[run, 1]
-                        unread += load(sums, last) - load(sums, first) + load(most, first)
-                    j, has_hope = u64(start[stamp]), True
-                    while j < stop and has_hope:
-                        check = min(j + u64(step), stop)
-                        while j < check:
-                            for _ in range(2):
-                                if j < check:
-                                    product *= _ratio_at(planes, at, reads, terms, j)
-                                    unread -= load(most, at + reads[j, 1])
-                                    j += u64(1)
-                            product, more = split_exponent(product)
-                            bits += more
-                        has_hope = j == stop or not largest(bits + unread) < least
-                    if has_hope:
-                        store_first(found, (y, x), across - x, (log2(product) + bits) * LN_2)
+                    places[count] = at = y * width + x
+                    if is_screened:
+                        store(leads, count, _lead(most, sums, its_runs, at, across - x, least))
+                    count += 1
+            if is_screened:
+                count = screen(planes, boosts, its_reads, its_bounds, places[:count], leads)
+            for at in places[:count]:
+                left = across - np.int32(at) % np.int32(width)
+                lead = _lead(most, sums, its_runs, at, left, least)
+                gain = _gain(planes, most, its_reads, its_terms, at, step, lead)
+                store_first(found, (0, at), left, gain)
 
 
 def placed_gains(planes: Tensor, corners: Tensor, reads: Tensor, terms: Tensor) -> Tensor:

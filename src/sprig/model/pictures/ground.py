@@ -30,7 +30,7 @@ from sprig.model.precision import network_precision
 BLOCK = 8  # px: JPEG's blocks
 COPIES = 3  # the pixel to the west, the one to the north, and the usual one
 FEATURES = 3 * len(OFFSETS) + 36 + 2 * BLOCK + 4
-PIXELS_AT_ONCE = {"cpu": 2**11, "cuda": 2**20}
+PIXELS_AT_ONCE = {"cpu": 2**14, "cuda": 2**20}
 
 
 @lru_cache(maxsize=8)
