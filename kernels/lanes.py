@@ -195,12 +195,37 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _access(_lanes, array, index, emit=lambda builder, at: builder.load(at, align=4))
 
 
+def _load_half(order: list[int]) -> Any:
+    """An intrinsic that reads eight values, and deals them to the lanes in this order."""
+
+    def emit(builder: Any, at: Any) -> Any:
+        at = builder.bitcast(at, ir.VectorType(_FLOAT, LANES // 2).as_pointer())
+        half = builder.load(at, align=4)
+        return builder.shuffle_vector(half, half, _INTS(order))
+
+    return intrinsic(lambda _, array, index: _access(_lanes, array, index, emit=emit))
+
+
+load_doubled = _load_half([lane // 2 for lane in range(LANES)])
+load_repeated = _load_half([lane % (LANES // 2) for lane in range(LANES)])
+
+
 @intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(builder: Any, at: Any, value: Any) -> None:
         builder.store(value, at, align=4)
 
     return _access(types.void, array, index, value, emit=emit)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask for the cache line at array[index], which need not exist."""
+
+    def emit(builder: Any, at: Any) -> None:
+        _call(builder, "prefetch.p0", ir.VoidType(), at, _INT(0), _INT(2), _INT(1))
+
+    return _access(types.void, array, index, emit=emit)
 
 
 @intrinsic

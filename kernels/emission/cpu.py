@@ -46,7 +46,8 @@ def forward(emission: Emission, tiles: Tiles, margins: Tensor | None) -> Tensor:
     """A tile of every texel, then all of each leaf's best so far, then the other hopeful ones."""
     arguments, tasks, planes = _arguments(emission, tiles), _tasks(emission), tiles[0]
     peaks = planes.new_empty(*emission.coarse.shape[:2], planes.shape[1], dtype=torch.float64)
-    for_each(lambda i: fill_peaks(*tasks[i], *arguments[-2:], peaks.numpy()), len(tasks))
+    atlas = arguments[2], *arguments[-2:]
+    for_each(lambda i: fill_peaks(*tasks[i], *atlas, peaks.numpy()), len(tasks))
     inner = planes[:, :, :, :3].abs().amax(3) <= TAIL
     counts = (planes[:, :, :, 3] * inner).sum(3).double()  # [B, tiles, n]
     unread = peaks[..., 1:] @ counts[:, 1:]

@@ -25,13 +25,14 @@ from sprig.kernels.emission.cpu_texel import (
     load_texel,
     store_gradient,
 )
-from sprig.kernels.emission.problem import COMPONENTS, HALF_BIN, TAIL
+from sprig.kernels.emission.problem import CHANNELS, COMPONENTS, HALF_BIN, TAIL
 from sprig.kernels.lanes import (
     LANES,
     Lanes,
     load,
     magnitude,
     on_stack,
+    prefetch,
     splat,
     store,
     times_sign,
@@ -144,6 +145,38 @@ def _mixture(parts: Array, i: int) -> tuple[Lanes, Lanes]:
     return peak, whole
 
 
+@inlined
+def _read_tile(
+    texel: Array,
+    parts: Array,
+    given: tuple[Array, ...],
+    index: tuple[int, int, int],
+    alive: Array,
+    count: int,
+    peaks: Array,
+    counts: Array,
+    scores: Array,
+) -> None:
+    """Put a tile's score in place of its bound, for the first `count` leaves that are `alive`."""
+    (tiles, has_tails, source, light, coarse, bias), (b, t, tile) = given, index
+    load_texel(texel, coarse[b, t], bias[t], source, tile * LANES)
+    pixels, own, inner, peak = tiles[b, tile], scores[b, t], counts[b, tile], peaks[b, t, tile]
+    for begin in range(0, count, _BLOCK):
+        block = alive[begin : min(begin + _BLOCK, count)]
+        if has_tails[b, tile]:
+            _components(parts, texel, pixels, light[b], block, True)
+        else:
+            _components(parts, texel, pixels, light[b], block, False)
+        for i in range(len(block)):
+            order, whole = _mixture(parts, i)
+            store(parts, _ORDER + i * COMPONENTS, order)
+            store(parts, _MASS + i * COMPONENTS, whole)
+        for i, n in enumerate(block):
+            row = i * COMPONENTS
+            log_p = load(parts, _ORDER + row) + log2(load(parts, _MASS + row))
+            own[n] += total(load(pixels, (n, 3)) * log_p) * LN_2 - peak * inner[n]
+
+
 @kernel
 def forward(
     first: int,
@@ -169,34 +202,26 @@ def forward(
     as they are above the leaf's floor.
     """
     batch, _, leaves = tiles.shape[:3]
-    texel, parts, alive = on_stack(TEXEL_ROWS), on_stack(_PART_ROWS), np.empty(leaves, np.int64)
+    texel, parts, alive = on_stack(TEXEL_ROWS), on_stack(_PART_ROWS), np.empty(leaves, np.uint64)
     for b in range(batch):
         for t in range(first, stop):
-            own = scores[b, t]
+            count = 0
+            for n in range(leaves):
+                alive[count] = n
+                count += (best[b, n] == t) == wanted
             for tile in range(span[0], span[1]):
-                count = 0
-                for n in range(leaves):
-                    alive[count] = n
-                    count += (best[b, n] == t) == wanted and not own[n] < floors[b, n]
+                before, count = count, 0
+                for i in range(before):
+                    alive[count] = n = alive[i]
+                    count += not scores[b, t, n] < floors[b, n]
                 if not count:
                     break
-                load_texel(texel, coarse[b, t], bias[t], source, tile * LANES)
-                pixels = tiles[b, tile]
-                for begin in range(0, count, _BLOCK):
-                    block = alive[begin : min(begin + _BLOCK, count)]
-                    if has_tails[b, tile]:
-                        _components(parts, texel, pixels, light[b], block, True)
-                    else:
-                        _components(parts, texel, pixels, light[b], block, False)
-                    for i in range(len(block)):
-                        peak, whole = _mixture(parts, i)
-                        store(parts, _ORDER + i * COMPONENTS, peak)
-                        store(parts, _MASS + i * COMPONENTS, whole)
-                    for i, n in enumerate(block):
-                        row = i * COMPONENTS
-                        log_p = load(parts, _ORDER + row) + log2(load(parts, _MASS + row))
-                        own[n] += total(load(pixels, (n, 3)) * log_p) * LN_2
-                        own[n] -= peaks[b, t, tile] * counts[b, tile, n]
+                # The atlas is too large for the cache, and its channels too far apart to foresee.
+                upcoming = (b, t + 1) if t + 1 < stop else (b + 1, first)
+                for channel in range(0 if wanted else CHANNELS):
+                    prefetch(coarse, (*upcoming, channel, np.int64(source[tile * LANES])))
+                given = tiles, has_tails, source, light, coarse, bias
+                _read_tile(texel, parts, given, (b, t, tile), alive, count, peaks, counts, scores)
 
 
 @inlined

@@ -10,6 +10,8 @@ from sprig.kernels.emission.problem import COMPONENTS, HALF_BIN, PER_COMPONENT
 from sprig.kernels.lanes import (
     LANES,
     load,
+    load_doubled,
+    load_repeated,
     magnitude,
     negated,
     splat,
@@ -40,20 +42,45 @@ RATE, COSH2, SINH2, FACTOR = range(PER_COMPONENT, PER_COMPONENT + 12, 3)
 ORDER = FACTOR + 1
 ROWS = ORDER + 1
 TEXEL_ROWS = COMPONENTS * ROWS
+_ALL = tuple(range(PER_COMPONENT))
 # `sums` has the same rows, for what the leaves add to the gradient.
 
 
 @inlined
-def load_texel(texel: Array, coarse: Array, bias: Array, source: Array, begin: int) -> None:
-    """coarse [40, Q] and bias [40, P], from pixel `begin` on."""
+def load_channels(
+    texel: Array, coarse: Array, bias: Array, source: Array, begin: int, rows: tuple[int, ...]
+) -> None:
+    """coarse [40, Q] + bias [40, P] in some `rows` of each component, from pixel `begin` on.
+
+    Most tiles read neighbouring values of `coarse`, in one of three orders.
+    """
+    first, is_run, is_doubled, is_repeated = np.int64(source[begin]), True, True, True
+    for p in range(LANES):
+        step = np.int64(source[begin + p]) - first
+        is_run &= step == p
+        is_doubled &= step == p // 2
+        is_repeated &= step == p % (LANES // 2)
     for j in range(COMPONENTS):
-        for p in range(LANES):
-            for row in range(PER_COMPONENT):
-                texel[j * ROWS + row, p] = coarse[j * PER_COMPONENT + row, source[begin + p]]
+        for row in rows:
+            channel, at = j * PER_COMPONENT + row, j * ROWS + row
+            if is_run:
+                value = load(coarse, (channel, first))
+            elif is_doubled:
+                value = load_doubled(coarse, (channel, first))
+            elif is_repeated:
+                value = load_repeated(coarse, (channel, first))
+            else:
+                for p in range(LANES):
+                    texel[at, p] = coarse[channel, source[begin + p]]
+                value = load(texel, at)
+            store(texel, at, value + load(bias, (channel, begin)))
+
+
+@inlined
+def load_texel(texel: Array, coarse: Array, bias: Array, source: Array, begin: int) -> None:
+    load_channels(texel, coarse, bias, source, begin, _ALL)
     peak, mass = splat(-np.inf), splat(0)
     for j in range(COMPONENTS):
-        for row in range(PER_COMPONENT):
-            add_to(texel, j * ROWS + row, load(bias, (j * PER_COMPONENT + row, begin)))
         peak = maximum(peak, load(texel, j * ROWS + WEIGHT))
     for j in range(COMPONENTS):
         mass += exp(load(texel, j * ROWS + WEIGHT) - peak)
