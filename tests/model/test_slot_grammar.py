@@ -22,7 +22,7 @@ def test_fewer_slots_give_the_whole_sum(monkeypatch):
         emitted = texels.observe(image, None).by_symbol()
     offsets = zero_offsets(grammar, model.n_texels)
     offsets.symbol.normal_(generator=generator)
-    tables = grammar.start, grammar.stop, grammar.cuts, grammar.rules
+    tables = grammar.start, grammar.stop, grammar.cuts_by_kind, grammar.rules
     wanted = [t.requires_grad_() for t in (emitted, *tables, offsets.symbol, offsets.cut)]
 
     def run():
@@ -34,3 +34,11 @@ def test_fewer_slots_give_the_whole_sum(monkeypatch):
     monkeypatch.setattr(SlotGrammar, "sum_trees", BandedGrammar.sum_trees)
     for found, whole in zip(fewer, run(), strict=True):
         torch.testing.assert_close(found, whole, atol=2e-3, rtol=1e-7)
+
+
+def test_cuts_keep_their_gradient_when_first_read_without_one():
+    model = load_sprig().requires_grad_()
+    grammar = model.condition(*model.encode(["a red circle"]))[0]
+    with torch.inference_mode():
+        assert grammar.cuts.shape[2] == len(grammar.parent)
+    assert grammar.cuts.requires_grad

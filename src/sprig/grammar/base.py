@@ -97,7 +97,7 @@ class Grammar(ABC):
         return Inside(self._chart(leaves, self.no_bias(), maximum), leaves, maximum)
 
     def no_bias(self) -> Tensor:
-        return self.cuts.new_zeros(len(self.cuts), self.lattice.n_cuts)
+        return self.stop.new_zeros(len(self.stop), self.lattice.n_cuts)
 
 
 def gained(scores: Tensor, gain: Tensor) -> Tensor:

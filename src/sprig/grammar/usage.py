@@ -12,7 +12,7 @@ from sprig.lattice import Lattice
 def zero_offsets(grammar: Grammar, n_texels: int) -> ScoreOffsets:
     lattice, (batch, n_symbols) = grammar.lattice, grammar.start.shape
     sizes = (n_symbols,), (n_texels,), (batch, lattice.n_leaves), (batch, lattice.n_cuts), (), ()
-    return ScoreOffsets(*(grammar.cuts.new_zeros(size) for size in sizes))
+    return ScoreOffsets(*(grammar.stop.new_zeros(size) for size in sizes))
 
 
 def expected_counts(

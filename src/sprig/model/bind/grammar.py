@@ -4,8 +4,9 @@ A slot is drawn by one figure, and a derivation with n figures uses the first n 
 n leaves could be figures, no derivation has a later slot, and 3^n rules do the work of 3^slots.
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -16,9 +17,17 @@ from sprig.kernels.inside import Wiring
 from sprig.model.bind.symbols import Inventory
 
 
+@torch.inference_mode(False)  # it keeps its gradient, wherever it is first used
+def _cuts_by_rule(grammar: "SlotGrammar") -> Tensor:
+    return _columns(grammar.cuts_by_kind, grammar.inventory.kind)
+
+
 @dataclass(frozen=True)
 class SlotGrammar(BandedGrammar):
     inventory: Inventory
+    cuts_by_kind: Tensor  # [B, n_classes, kinds of rule]
+    # Made at first use, since a likelihood on a CPU reads few of its columns.
+    cuts: Tensor = field(init=False, default=cast(Tensor, cached_property(_cuts_by_rule)))
 
     def sum_trees(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
         if not leaves.is_cpu:  # counting would make the host wait
@@ -31,7 +40,8 @@ class SlotGrammar(BandedGrammar):
             images = (counts == count).nonzero()[:, 0]
             symbols, rules, wiring, parent = _first_slots(self.inventory, count)
             start, stop, own = (_pick(t, images, symbols) for t in (self.start, self.stop, leaves))
-            cuts, by_shape = (_pick(t, images, rules) for t in (self.cuts, self.rules))
+            cuts = _pick(self.cuts_by_kind, images, self.inventory.kind[rules])
+            by_shape = _pick(self.rules, images, rules)
             part = BandedGrammar(self.lattice, wiring, start, stop, cuts, parent, by_shape)
             its = None if offsets is None else offsets._replace(symbol=offsets.symbol[symbols])
             total[images] = part.sum_trees(own, cut_bias[images], its)
@@ -39,8 +49,11 @@ class SlotGrammar(BandedGrammar):
 
 
 def _pick(table: Tensor, images: Tensor, columns: Tensor) -> Tensor:
-    rows = table.index_select(0, images)
-    return rows.gather(-1, columns.expand(*rows.shape[:-1], -1))
+    return _columns(table.index_select(0, images), columns)
+
+
+def _columns(table: Tensor, columns: Tensor) -> Tensor:
+    return table.gather(-1, columns.expand(*table.shape[:-1], -1))
 
 
 @lru_cache(maxsize=32)

@@ -8,6 +8,7 @@ from torch import Tensor
 GAP = 2
 """Empty places after each caption, which a convolution cannot see across."""
 ROUND = 16
+"""In training, rows have a multiple of this many places, so that its products have few shapes."""
 
 
 class Packing(NamedTuple):
@@ -19,7 +20,7 @@ class Packing(NamedTuple):
     def of(cls, emb_len: Tensor, length: int) -> Self:
         """First fit, longest first."""
         sizes = (emb_len + GAP).tolist()
-        width = -(-max(sizes) // ROUND) * ROUND
+        width = -(-max(sizes) // ROUND) * ROUND if torch.is_grad_enabled() else max(sizes)
         used: list[int] = []
         starts = [0] * len(sizes)
         for caption in sorted(range(len(sizes)), key=lambda caption: -sizes[caption]):

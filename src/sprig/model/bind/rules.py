@@ -37,10 +37,9 @@ class SlotRules(nn.Module):
         start, productions, cuts = self._tables(steering, lattice)
         stop, rules = _with_root(*productions).split(self.steering[:2], 2)
         stop = stop[:, lattice.region_shape[: lattice.n_leaves]]
-        # From kinds to rules, with the rule last.
-        by_rule = _with_root(*(part[..., inventory.kind, :].mT.contiguous() for part in cuts))
+        by_kind = _with_root(*(part.mT for part in cuts))
         return SlotGrammar(
-            lattice, inventory.wiring, start, stop, by_rule, inventory.parent, rules, inventory
+            lattice, inventory.wiring, start, stop, inventory.parent, rules, inventory, by_kind
         )
 
     def at_root(self, steering: Tensor, lattice: Lattice) -> Tensor:

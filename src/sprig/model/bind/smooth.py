@@ -30,7 +30,7 @@ class Smooth(nn.Module):
         # uint8 arithmetic wraps. What `roll` brings round the canvas is never summed.
         relative = image - F.pad(image[..., :2], (1, 0))
         across, down = relative - relative.roll(1, 2), relative - relative.roll(1, 1)
-        channel = 256 * torch.arange(3, device=image.device)
+        channel = 256 * torch.arange(3, dtype=torch.int32, device=image.device)
 
         def scores(context: int, errors: Tensor, counted: Tensor) -> Tensor:
             terms = table[context].index_select(0, (errors + channel).flatten()).view(errors.shape)
