@@ -169,6 +169,7 @@ class Wandb(WandbLogger):
         self._wandb_init["id"] = self._wandb_init["id"] or self._id_file.read_text().strip()
         if self._row_file.exists():
             self._row = int(self._row_file.read_text())
+        self._wandb_init.pop("anonymous", None)  # Lightning always passes it, and wandb then warns
         given = self._wandb_init.get("settings", {})
         settings = {"silent": True, "console": "off", "finish_timeout_raises": True}
         settings |= {"init_timeout": WANDB_PATIENCE, "finish_timeout": WANDB_PATIENCE}
