@@ -20,7 +20,7 @@ from benchmarks.machine_code import MachineCode, compiling_for, inspect
 from benchmarks.workloads import TOKENS, Batch, new_model
 from sprig.model.sprig import SprigModel
 
-ARCHITECTURES = ("sm_80", "sm_90", "sm_120")
+ARCHITECTURES = ("sm_90", "sm_80", "sm_120", "gfx90a", "gfx942")
 BATCH = 256
 
 
@@ -48,8 +48,8 @@ def launch_everything(name: str) -> None:
 
 
 def compiled(name: str, architecture: str) -> dict[str, list[MachineCode]]:
-    """Each kernel's variants. They differ in which strides and sizes are 1 or a multiple of 16."""
-    with compiling_for(architecture, variants=architecture in ARCHITECTURES) as kernels:
+    """Each kernel's variants, by its sizes and strides: all of them on sm_90, and one elsewhere."""
+    with compiling_for(architecture, variants=architecture == "sm_90") as kernels:
         launch_everything(name)
     found: dict[str, list[MachineCode]] = {}
     for kernel in kernels.values():
@@ -63,32 +63,26 @@ def compiled(name: str, architecture: str) -> dict[str, list[MachineCode]]:
 
 
 def _table(builds: dict[str, dict[str, list[MachineCode]]]) -> str:
-    lines = []
-    for label, variants in builds["sm_90"].items():
-        registers = [max(code.registers for code in builds[sm][label]) for sm in ARCHITECTURES]
-        spilled = max(code.spilled_bytes for sm in ARCHITECTURES for code in builds[sm][label])
+    lines, (first, kernels) = [], next(iter(builds.items()))
+    for label, variants in kernels.items():
+        registers = [max(code.registers for code in build[label]) for build in builds.values()]
+        spilled = max(code.spilled_bytes for build in builds.values() for code in build[label])
         largest = max(variants, key=lambda code: sum(loop.instructions for loop in code.loops))
         loops = [f"{loop.instructions} ({loop.special}, {loop.memory})" for loop in largest.loops]
         lines.append((label, " / ".join(map(str, registers)), spilled, "; ".join(loops)))
-    header = "Kernel", "Registers, sm_80 / 90 / 120", "Spilled bytes", "Inner loops on sm_90"
-    return markdown.table(header, lines)
+    registers = f"Registers, {' / '.join(builds)}"
+    return markdown.table(("Kernel", registers, "Spilled bytes", f"Inner loops on {first}"), lines)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="main64", choices=["main64", "bind64"])
     parser.add_argument("--json", action="store_true", help="print every variant")
-    parser.add_argument(
-        "--also",
-        nargs="+",
-        default=[],
-        metavar="GPU",
-        help="such as gfx942, for --json: one variant of each kernel",
-    )
+    parser.add_argument("gpus", nargs="*", default=ARCHITECTURES, help="NVIDIA's or AMD's")
     options = parser.parse_args()
     if os.environ.get("TRITON_INTERPRET") == "1":
         parser.error("nothing is compiled while TRITON_INTERPRET=1")
-    builds = {sm: compiled(options.model, sm) for sm in (*ARCHITECTURES, *options.also)}
+    builds = {sm: compiled(options.model, sm) for sm in options.gpus}
     print(json.dumps(builds, default=asdict) if options.json else _table(builds))
 
 

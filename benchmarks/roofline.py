@@ -85,6 +85,7 @@ def step_costs() -> Counter[tuple[str, str]]:
         patch("sprig.kernels.emission.triton.tile_size", lambda: 32),
         patch("sprig.kernels.emission.triton.launch"),
         patch("sprig.kernels.inside.triton.launch"),
+        patch("sprig.kernels.inside.triton_mixing._launch"),
         patch("sprig.model.v01.model.network_precision", _precision),
         _Costs() as costs,
     ):

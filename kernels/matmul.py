@@ -21,8 +21,14 @@ def padded(columns: int) -> int:
 
 
 @helper
+def unset(rows: int, columns: int) -> Array:
+    """For a product's result or its first factor, whose padding is never read."""
+    return scratch(rows, padded(columns))
+
+
+@helper
 def matrix(rows: int, columns: int) -> Array:
-    result = scratch(rows, padded(columns))
+    result = unset(rows, columns)
     result[:] = 0
     return result
 

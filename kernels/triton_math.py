@@ -11,6 +11,10 @@ LOG_ZERO = tl.constexpr(float("-inf"))
 # Subtracted in place of a maximum of -inf, which would give NaN. A power of two, so that it is the
 # same number in float32 and float64.
 LOWEST = tl.constexpr(-(2.0**100))
+# A float32 factor underflows below exp(-87). While a sum of products of factors up to 1 is within
+# this many nats of 1, each term lost that way is under exp(-37) of it.
+TRUSTED_GAP = tl.constexpr(50.0)
+TRUSTED_SUM = tl.constexpr(2e-22)  # exp(-TRUSTED_GAP)
 LOG2_E = tl.constexpr(1.4426950408889634)
 LN_2 = tl.constexpr(0.6931471805599453)
 

@@ -35,9 +35,11 @@ class Stages:
         )
         evidence = self.texels.observe(self.image, None)
         self.evidence = replace(evidence, scores=_leaf(evidence.scores))
+        self._scores = [self.evidence.scores, prior.by_rule]
+        self._scores += [getattr(self.grammar, name) for name in tables]
 
-    def sweep(self) -> None:
-        self.evidence.log_z(self.grammar)(None).sum().backward()
+    def sweep(self) -> tuple[Tensor, ...]:
+        return torch.autograd.grad(self.evidence.log_z(self.grammar)(None).sum(), self._scores)
 
     def emission(self, backward: bool) -> Work:
         return _emission(lambda: self.texels.observe(self.image, None).scores, backward)
@@ -57,7 +59,8 @@ def _plain_stages(baseline: Baseline, batch: Batch, ell: Tensor) -> list[Work]:
         return plain_emission.score_leaves(baseline.lattice, batch["image"], atlas, light)
 
     def sweep() -> None:
-        plain_sweep.inside(baseline.lattice, grammar, ell).log_z.sum().backward()
+        log_z = plain_sweep.inside(baseline.lattice, grammar, ell).log_z
+        torch.autograd.grad(log_z.sum(), (ell, *grammar))
 
     return [sweep, _emission(score, False), _emission(score, True)]
 

@@ -8,7 +8,7 @@ from sprig.kernels.emission.problem import Emission, Tiles
 from sprig.kernels.triton_launch import as_float, launch, target
 
 # Left alone, the assembler takes more, which puts the backward pass on the edge of spilling.
-_FORWARD_REGISTERS, _BACKWARD_REGISTERS = 135, 240
+_FORWARD_REGISTERS, _BACKWARD_REGISTERS = 128, 240
 
 
 def tile_size() -> int:

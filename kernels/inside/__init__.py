@@ -26,8 +26,9 @@ from torch import Tensor
 
 from sprig.kernels.dispatch import backend_for, implementation
 from sprig.kernels.inside.problem import Chart, Sweep, Wiring
+from sprig.lattice import Lattice
 
-__all__ = ["Chart", "Sweep", "Wiring", "fill_chart", "log_matmul", "root_splits"]
+__all__ = ["Chart", "Sweep", "Wiring", "fill_chart", "log_matmul", "mix_leaves", "root_splits"]
 
 
 def _backend(tensor: Tensor) -> ModuleType:
@@ -41,6 +42,18 @@ def log_matmul(x: Tensor, w: Tensor, maximum: bool = False) -> Tensor:
     """
     backend = _backend(x)
     return (backend.max_matmul if maximum else backend.log_matmul)(x.double(), w.double())
+
+
+def mix_leaves(lattice: Lattice, scores: Tensor, *tables: Tensor) -> tuple[Tensor, Tensor] | None:
+    """A low-rank grammar's `Sweep.leaves` and `transfer`, or None if the backend has no quick way.
+
+    `scores` is float64 [B, n_leaves, T]. `tables` are the log-probabilities prior [R, T], stop and
+    expand [B, n_leaves, S], rules [B, S, R] and children [2R, S], then a sweep's cuts and bias.
+    """
+    name = backend_for(scores.device)
+    if name == "reference":
+        return None
+    return implementation(__name__, f"{name}_mixing").mix_leaves(lattice, scores, *tables)
 
 
 @torch.no_grad()

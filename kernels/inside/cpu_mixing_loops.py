@@ -6,7 +6,9 @@ A leaf has two ways to be derived: it stops (0) or it expands (1). For each way 
     mass[r, A]     = Σ over w:  gate[w, r, A] · mixed[w, r, A]
     totals[r, m]   = Σ over A:  children[m, A] · mass[r, A]
 
-where by_rule is `emitted` or the leaf's splits, and the gate is `stop` or `expand`.
+where the gate is `stop` or `expand`, by_rule[1] is the leaf's splits, and
+
+    by_rule[0, r, k] = Σ over texels t:  scores[r, t] · prior[k, t]
 
 Each factor is at most about 1. It is held times 2^32, and as 0 below 2^-96, so that products use
 the whole range of float32 and are not (slow) subnormals. A sum then loses under 2^-96 for each
@@ -38,7 +40,7 @@ from sprig.kernels.lanes import (
     total,
     where,
 )
-from sprig.kernels.matmul import matrix, product
+from sprig.kernels.matmul import matrix, product, unset
 from sprig.kernels.simd import (
     LOG_ZERO,
     LOWEST,
@@ -73,6 +75,13 @@ def _factor(score: Lanes) -> Lanes:
 def _settled(product: Lanes) -> Lanes:
     """A product, less the 2^32 of one of its factors."""
     return where(magnitude(product) < 1 / ONE, 0, product) * (1 / ONE)
+
+
+@helper
+def _settle(products: Array) -> None:
+    for i in range(len(products)):
+        for j in range(0, products.shape[1] - LANES, LANES):
+            store(products, (i, j), _settled(load(products, (i, j))))
 
 
 @inlined
@@ -124,22 +133,35 @@ def factors(scores: Array) -> Pair:
 def forward(
     tables: Tables,
     blocks: Array,
-    rules: Pair,
+    prior: Pair,
     children: Pair,
-    emitted: Array,
+    rules: Pair,
     gates: Pair,
     cuts: Array,
     cut_bias: Array,
     chart: tuple[Array, Array, Array],
-    kept: tuple[Array, Array, Array, Array, Array],
+    kept: tuple[Array, ...],
+    scores: Array,
+    likeliest: Array,
+    whole: Array,
     transfer: Array,
 ) -> bool:
-    """Fill the leaves' chart, what `backward` needs, and `transfer`. False if they are inexact."""
-    (splits, messages, scale), (by_rule, mixed, peaks, totals, links) = chart, kept
-    (symbols, rank), cut_start = (len(rules[0]), emitted.shape[1]), tables[2]
-    shifts = np.empty(i64(np.diff(cut_start[: len(emitted) + 1]).max()), f32)
-    terms, own, mass = scratch(len(shifts), LANES), zeros(rank), matrix(BLOCK, symbols)
-    sides, ready = _sides(len(emitted), rank), np.zeros((len(emitted), 2), np.int32)
+    """Fill the leaves' chart, what `backward` needs, `whole` (their messages with their scales) and
+    `transfer`. False if they are inexact.
+
+    `prior` is relative to each texel's `likeliest` rule, which goes with its score instead.
+    """
+    (splits, messages, scale), (by_rule, mixed, peaks, drawn, totals, links) = chart, kept
+    symbols, (leaves, texels), rank, cut_start = (
+        len(rules[0]),
+        scores.shape,
+        len(prior[0]),
+        tables[2],
+    )
+    relative = zeros(texels)
+    shifts = np.empty(i64(np.diff(cut_start[: leaves + 1]).max()), f32)
+    terms, own, mass = scratch(len(shifts), LANES), zeros(rank), unset(BLOCK, symbols)
+    sides, ready = _sides(leaves, rank), np.zeros((leaves, 2), np.int32)
     by_rule[:] = 0
     product(links, children[0], rules[0], False, False)
     if not _logs(links, transfer):
@@ -149,7 +171,10 @@ def forward(
         for r in range(begin, end):
             # The scale is the best score of either way, with its gate at its widest.
             peaks[0, r] = _peak(gates[0][r])
-            level = emitted[r].max() + peaks[0, r]
+            best_texel = np.float64(LOWEST)
+            for t in range(texels):
+                best_texel = max(best_texel, scores[r, t] + likeliest[t])
+            level = best_texel + peaks[0, r]
             if ways == 2:
                 fill_sides(tables, r, rank, messages, sides, ready)
                 base, best = split(
@@ -162,10 +187,12 @@ def forward(
                     store(by_rule, (1, r, k), _factor(score))
                 keep(r, own, f32(base - level), splits)
             scale[r] = level
-            for k in range(rank):
-                own[k] = emitted[r, k] + peaks[0, r] - level
-            for k in range(0, rank, LANES):
-                store(by_rule, (0, r, k), _factor(load_first(own, k, rank - k, LOG_ZERO)))
+            for t in range(texels):
+                relative[t] = scores[r, t] + likeliest[t] + (peaks[0, r] - level)
+            for t in range(0, texels, LANES):
+                store(drawn, (r, t), _factor(load_first(relative, t, texels - t, LOG_ZERO)))
+        product(by_rule[0, begin:end], drawn[begin:end], prior[1], False, False)
+        _settle(by_rule[0, begin:end])
         for way in range(ways):
             product(mixed[way, begin:end], by_rule[way, begin:end], rules[1], False, False)
             for r in range(begin, end):
@@ -178,6 +205,9 @@ def forward(
         product(totals[begin:end], mass, children[1], False, False)
         if not _logs(totals[begin:end], messages[begin:end]):
             return False
+    for r in range(leaves):
+        for m in range(2 * rank):
+            whole[r, m] = messages[r, m] + scale[r]
     return True
 
 
@@ -202,17 +232,19 @@ def _to_scores(grad: Array, factor: Array, unit: float, out: Array) -> None:
 def backward(
     tables: Tables,
     blocks: Array,
-    rules: Pair,
+    prior: Pair,
     children: Pair,
+    rules: Pair,
     gates: Pair,
     cuts: Array,
     cut_bias: Array,
     chart: tuple[Array, Array, Array],
-    kept: tuple[Array, Array, Array, Array, Array],
+    kept: tuple[Array, ...],
     unit: float,
     grad_messages: Array,
     grad_transfer: Array,
-    grad_emitted: Array,
+    grad_scores: Array,
+    grad_prior: Array,
     grad_gates: Pair,
     grad_rules: Array,
     grad_children: Array,
@@ -223,16 +255,18 @@ def backward(
 
     The two given gradients are in multiples of `unit`, and `grad_messages` is used up.
     """
-    by_rule, mixed, peaks, totals, links = kept
+    by_rule, mixed, peaks, drawn, totals, links = kept
     (symbols, rank), n_messages, cut_start = grad_rules.shape, len(grad_children), tables[2]
     reached, used = np.zeros((len(totals), 2), np.bool_), np.empty(BLOCK, np.int64)
     rule_blocks, grad_splits = np.empty(rank // LANES + 1, np.int64), matrix(BLOCK, rank)
     pulls, inputs = matrix(max(BLOCK, n_messages), n_messages), matrix(BLOCK, rank)
-    mass, d_mass, d_mixed = matrix(BLOCK, symbols), matrix(BLOCK, symbols), matrix(BLOCK, symbols)
-    d_rules, d_children = matrix(symbols, rank), matrix(n_messages, symbols)
+    mass, d_mass, d_mixed = matrix(BLOCK, symbols), unset(BLOCK, symbols), unset(BLOCK, symbols)
+    d_rules, d_children = unset(symbols, rank), unset(n_messages, symbols)
     d_inputs, ready = matrix(max(BLOCK, n_messages), rank), np.zeros((len(totals), 2), np.int32)
     sides, grad_sides = _sides(len(totals), rank), _sides(len(totals), rank)
-    grad_emitted[:], grad_cuts[:], grad_bias[:] = 0, 0, 0
+    texels = grad_prior.shape[1]
+    d_prior, own_drawn, d_drawn = matrix(rank, texels), matrix(BLOCK, texels), matrix(BLOCK, texels)
+    grad_scores[:], grad_cuts[:], grad_bias[:] = 0, 0, 0
 
     for m in range(n_messages):
         _pulls(grad_transfer[m], links[m], rank, d_inputs[m])
@@ -273,17 +307,23 @@ def backward(
                         store(mass, (i, at), part)
             product(d_rules, d_mixed, inputs[:n], True, True)
             product(d_inputs[:n], d_mixed, rules[0], False, False)
-            _to_scores(d_inputs, inputs, f32(1), grad_splits[:n])
-            for i, r in enumerate(used[:n]):
-                if way:
+            if way:
+                _to_scores(d_inputs, inputs, f32(1), grad_splits[:n])
+                for i, r in enumerate(used[:n]):
                     split_back(
                         tables, r, cuts, cut_bias, chart, grad_splits[i], grad_cuts, grad_bias,
                         reached, sides, ready, grad_sides, rule_blocks,
                     )  # fmt: skip
-                else:
-                    for k in range(rank):
-                        grad_emitted[r, k] = grad_splits[i, k] * unit
+                continue
+            _settle(d_inputs[:n])
+            product(d_drawn[:n], d_inputs, prior[0], False, False)
+            for i, r in enumerate(used[:n]):
+                _to_scores(d_drawn[i:], drawn[r:], unit, grad_scores[r : r + 1])
+                for t in range(0, texels, LANES):
+                    store(own_drawn, (i, t), load(drawn, (r, t)))
+            product(d_prior, d_inputs, own_drawn[:n], True, True)
         product(d_children, pulls, mass[:n], True, True)
+    _to_scores(d_prior, prior[0], unit, grad_prior)
     _to_scores(d_rules, rules[0], unit, grad_rules)
     _to_scores(d_children, children[0], unit, grad_children)
     grad_cuts *= unit

@@ -8,12 +8,8 @@ is made on the device, tile by tile.
 import triton
 import triton.language as tl
 
-from sprig.kernels.triton_math import LOG_ZERO, LOWEST, exp, span
+from sprig.kernels.triton_math import LOG_ZERO, LOWEST, TRUSTED_GAP, TRUSTED_SUM, exp, span
 
-# A float32 factor underflows below exp(-87). While the result is within this many nats of the
-# two shifts, each term lost that way is under exp(-37) of it.
-_TRUSTED_GAP = tl.constexpr(50.0)
-_TRUSTED_SUM = tl.constexpr(2e-22)  # exp(-_TRUSTED_GAP)
 # Only which strides are 1 picks a variant, so that few are compiled.
 _SIZES = ["x_strides", "w_strides", "height", "width", "depth"]
 
@@ -75,7 +71,7 @@ def product(
             total = tl.dot(x_factor, w_factor, total, input_precision="ieee")
             begin += STEP
         possible = (x_peak > LOWEST)[:, None] & (w_peak > LOWEST)[None, :]
-        by_term = tl.max((possible & (total < _TRUSTED_SUM)).to(tl.int32))
+        by_term = tl.max((possible & (total < TRUSTED_SUM)).to(tl.int32))
         if by_term == 0:
             tl.store(out, tl.log(total).to(tl.float64) + x_peak[:, None] + w_peak[None, :], mask)
 
@@ -142,12 +138,12 @@ def gradient(
         widest_gap = tl.maximum(widest_gap, gap)
         w_at = w[None, :] + m[:, None] * w_strides[1]
         w_factor = _factors(w_at, m_mask[:, None] & k_mask[None, :], w_peak[:, None])
-        weight = incoming * exp(tl.minimum(gap, _TRUSTED_GAP))
+        weight = incoming * exp(tl.minimum(gap, TRUSTED_GAP))
         total = tl.dot(weight, w_factor, total, input_precision="ieee")
         begin += STEP
 
     grad_x += (image * height + n[:, None]) * depth + k[None, :]
-    if tl.max(widest_gap) <= _TRUSTED_GAP:
+    if tl.max(widest_gap) <= TRUSTED_GAP:
         tl.store(grad_x, total * _factors(x, mask, x_peak[:, None]), mask)
     else:
         own = tl.load(x, mask, LOG_ZERO)

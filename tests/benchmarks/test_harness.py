@@ -106,7 +106,5 @@ def test_gpu_check_imports_without_the_trainers_packages():
 def test_the_timed_stages_reach_the_scores_and_the_rules():
     model, image = new_model("smoke", canvas=[24, 24]), torch.zeros(1, 24, 24, 3, dtype=torch.uint8)
     stages = Stages(model, scene_batch(new_model("smoke"), 1) | {"image": image})
-    stages.sweep()
     stages.emission(True)()
-    for tensor in (stages.evidence.scores, stages.grammar.expand, stages.texels.light):
-        assert tensor.grad.any()
+    assert all(grad.any() for grad in (*stages.sweep(), stages.texels.light.grad))

@@ -1,14 +1,18 @@
 """Random kernel inputs at awkward sizes, and the comparison that every fused backend must pass."""
 
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import torch
 
+from sprig.grammar.dense import DenseGrammar
+from sprig.grammar.usage import zero_offsets
 from sprig.kernels import use_backend
 from sprig.kernels.emission import DROPPED_MASS, Emission, score_leaves
 from sprig.kernels.inside import Sweep, Wiring, fill_chart, log_matmul, root_splits
-from sprig.lattice import get_lattice
+from sprig.lattice import CUT_TYPES, get_lattice
+from sprig.model.v01.texels import AtlasEvidence, TexelPrior
 from tests import DATA
 
 
@@ -93,6 +97,38 @@ def assert_sweep_matches(backend, sweep):
                 chart = fill_chart(sweep, maximum)
             charts.append([part.double() + chart.scale[..., None] for part in chart[:2]])
         torch.testing.assert_close(*charts, atol=1e-3, rtol=0)
+
+
+def assert_leaves_mix(backend, canvas, leaf, symbols, rank, spread, device="cpu"):
+    """log Z and its gradients, from leaves scored by texel. Says if the fused kernel took them."""
+    torch.manual_seed(0)
+    lattice, texels = get_lattice(canvas, 8, leaf, device), 4
+    sizes = (lattice.n_leaves, symbols), (rank, CUT_TYPES), (symbols, rank), (2 * rank, symbols)
+    logits = [spread * torch.randn(2, *size) for size in (*sizes, (rank, texels))]
+    logits.append(10 * spread * torch.randn(2, lattice.n_leaves, texels) - 3000)
+
+    def run(dtype):
+        inputs = [table.to(device, dtype).requires_grad_() for table in logits]
+        stop, cuts, rules, children, by_rule, scores = inputs
+        rules, children, by_rule = (t.log_softmax(-1) for t in (rules, children[0], by_rule[0]))
+        grammar = DenseGrammar.from_scores(lattice, stop, cuts, rules, children)
+        evidence = AtlasEvidence(TexelPrior(rules, by_rule), scores, None)
+        offsets = zero_offsets(grammar, texels)
+        offsets.symbol[0], offsets.texel[1] = 0.3, -0.2
+        offsets.leaf[0, 2], offsets.cut[1, 3] = 0.5, 0.4
+        wanted = [*inputs, *(part.requires_grad_() for part in offsets)]
+        log_z = evidence.log_z(grammar)(offsets)
+        return log_z.detach(), torch.autograd.grad(log_z.sum(), wanted)
+
+    plain = patch.object(DenseGrammar, "log_z", autospec=True, side_effect=DenseGrammar.log_z)
+    with use_backend(backend), plain as by_symbol:
+        log_z, grads = run(torch.float32)
+    with use_backend("reference"):
+        exact, exact_grads = run(torch.float64)
+    torch.testing.assert_close(log_z, exact, atol=1e-4 * spread, rtol=0)
+    for grad, expected in zip(grads, exact_grads, strict=True):
+        assert (grad - expected).norm() <= 1e-4 * spread * (1 + expected.norm())
+    return not by_symbol.called
 
 
 def assert_emission_matches(backend, emission):

@@ -35,6 +35,22 @@ def test_sweep_matches_the_reference(canvas, rank, banded, spread, batch):
     cases.assert_sweep_matches("triton", cases.random_sweep(canvas, rank, **options))
 
 
+@pytest.mark.parametrize(
+    ("canvas", "leaf", "symbols", "rank", "spread"),
+    [
+        ((16, 24), 16, 35, 3, 1),
+        ((8, 32), 24, 5, 17, 25),
+        ((16, 24), 16, 3, 3, 300),
+        ((8, 24), 16, 3, 65, 1),
+        *(on_gpu((64, 64), 16, 1024, 64, spread) for spread in (1, 8, 25, 300)),
+        on_gpu((72, 72), 16, 70, 17, 8),
+    ],
+)
+def test_mixed_leaves_match_the_reference_however_sharp(canvas, leaf, symbols, rank, spread):
+    was_mixed = cases.assert_leaves_mix("triton", canvas, leaf, symbols, rank, spread, DEVICE)
+    assert was_mixed == (rank <= 64)
+
+
 @pytest.mark.parametrize("spread", [1.0, 40.0, 600.0])
 @pytest.mark.parametrize(
     "sizes",

@@ -29,8 +29,15 @@ from sprig.grammar.base import (
     gained,
     segment_log_softmax,
 )
-from sprig.kernels.dispatch import backend_for
-from sprig.kernels.inside import Chart, Sweep, Wiring, fill_chart, log_matmul, root_splits
+from sprig.kernels.inside import (
+    Chart,
+    Sweep,
+    Wiring,
+    fill_chart,
+    log_matmul,
+    mix_leaves,
+    root_splits,
+)
 from sprig.kernels.semiring import log_add, log_sum
 from sprig.lattice import CUT_TYPES, Lattice, Shape
 
@@ -92,26 +99,20 @@ class DenseGrammar(Grammar):
         split = split + at_leaves(self.expand, 0.0, owner, region)
         return log_add(split, at_leaves(inside.leaves, -torch.inf, owner, region), inside.maximum)
 
-    def log_z_by_rule(self, emitted: Tensor, offsets: ScoreOffsets | None) -> Tensor:
-        """`log_z` of `emitted` [B, n_leaves, R], where texels are drawn by rule.
+    def log_z_by_texel(self, scores: Tensor, prior: Tensor, offsets: ScoreOffsets | None) -> Tensor:
+        """`log_z` of `scores` [B, n_leaves, T], where a rule draws texels from `prior` [R, T].
 
-            p(pixels | A) = Σ over k:  p(k | A) · emitted[k]
-
-        On a CPU one kernel first tries the leaves in plain probabilities. If that may have lost
-        precision, and on any other device, they are taken in the log semiring.
+        A fused kernel takes the leaves where it can, with no table of leaves by nonterminals.
         """
         lattice = self.lattice
-        is_quick = self.rules.is_cpu and backend_for(self.rules.device) == "cpu"
-        if is_quick and lattice.n_leaves < lattice.n_regions:
-            from sprig.kernels.inside.cpu_mixing import mix_leaves
-
-            rules, leaves, cut_bias = _offset(self.rules, offsets), emitted, self.no_bias()
-            if offsets is not None:
-                leaves, cut_bias = emitted + offsets.leaf[..., None], offsets.cut
+        if lattice.n_leaves < lattice.n_regions:
+            rules = _offset(self.rules, offsets)
+            leaves = scores if offsets is None else scores + offsets.leaf[..., None]
+            cut_bias = self.no_bias() if offsets is None else offsets.cut
             tables = self.stop, self.expand, rules, self.children, self.cuts, cut_bias
-            if (mixed := mix_leaves(lattice, leaves, *tables)) is not None:
+            if (mixed := mix_leaves(lattice, leaves, prior, *tables)) is not None:
                 return _root(self._sweep(*mixed, cut_bias), rules)
-        return self.log_z(mix_over_rules(emitted, self.rules, offsets), offsets)
+        return self.log_z(mix_texels(scores, prior, self.rules, offsets), offsets)
 
     def sum_trees(self, leaves: Tensor, cut_bias: Tensor, offsets: ScoreOffsets | None) -> Tensor:
         rules, lattice = _offset(self.rules.double(), offsets), self.lattice
@@ -175,9 +176,14 @@ class DenseGrammar(Grammar):
         return all_splits, messages
 
 
-def mix_over_rules(emitted: Tensor, rules: Tensor, offsets: ScoreOffsets | None) -> Tensor:
-    """Leaf scores by rule [B, n_leaves, R] -> by nonterminal [B, n_leaves, S]."""
-    return log_matmul(emitted, _gained(rules, offsets).mT)
+def mix_texels(
+    scores: Tensor, prior: Tensor, rules: Tensor, offsets: ScoreOffsets | None
+) -> Tensor:
+    """Leaf scores by texel [B, n_leaves, T] -> by nonterminal [B, n_leaves, S]:
+
+    p(pixels | A) = Σ over k:  p(k | A) · Σ over t:  prior[k, t] · scores[t]
+    """
+    return log_matmul(log_matmul(scores, prior.T[None]), _gained(rules, offsets).mT)
 
 
 def _gained(rules: Tensor, offsets: ScoreOffsets | None) -> Tensor:
@@ -198,4 +204,5 @@ def cut_scores(lattice: Lattice, logits: Tensor) -> Tensor:
     sharing = logits.new_zeros(len(lattice.shapes) * CUT_TYPES)
     sharing.index_add_(0, kind, logits.new_ones(len(kind)))
     by_class = logits[..., lattice.class_type] - sharing[kind].log()
-    return segment_log_softmax(by_class, lattice.class_shape, len(lattice.shapes))[0].mT
+    scores = segment_log_softmax(by_class, lattice.class_shape, len(lattice.shapes))[0]
+    return scores.mT.contiguous()

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from sprig.grammar.base import Grammar, Nodes, ScoreOffsets
 from sprig.grammar.choices import Urns
-from sprig.grammar.dense import DenseGrammar, mix_over_rules
+from sprig.grammar.dense import DenseGrammar, mix_texels
 from sprig.kernels.emission import Emission, score_leaves
 from sprig.kernels.emission.problem import Painting
 from sprig.kernels.inside import log_matmul
@@ -52,21 +52,21 @@ class AtlasEvidence(Evidence):
         if maximum:
             prior = log_matmul(self.prior.by_rule.T[None], rules.mT)
             return log_matmul(self._tempered(), prior, maximum=True)
-        return mix_over_rules(self._by_rule(offsets), rules, offsets)
+        return mix_texels(self._offset(offsets), self.prior.by_rule, rules, offsets)
 
     def log_z(self, grammar: Grammar) -> Callable[[ScoreOffsets | None], Tensor]:
         if not isinstance(grammar, DenseGrammar) or grammar.rules is not self.prior.rules:
             return super().log_z(grammar)
-        return lambda offsets: grammar.log_z_by_rule(self._by_rule(offsets), offsets)
+        prior = self.prior.by_rule
+        return lambda offsets: grammar.log_z_by_texel(self._offset(offsets), prior, offsets)
 
     def joint(self, leaves: Nodes) -> Tensor:
         return self.prior.of(leaves) + self._tempered()[leaves.owner, leaves.region]
 
-    def _by_rule(self, offsets: ScoreOffsets | None) -> Tensor:
-        scores = self._tempered()
-        if offsets is not None:
-            scores = scores + (offsets.texel + offsets.emit_gain * self.scores.detach())
-        return log_matmul(scores, self.prior.by_rule.T[None])
+    def _offset(self, offsets: ScoreOffsets | None) -> Tensor:
+        if offsets is None:
+            return self._tempered()
+        return self._tempered() + (offsets.texel + offsets.emit_gain * self.scores.detach())
 
     def _tempered(self) -> Tensor:
         return self.scores.double() if self.kappa is None else self.scores.double() / self.kappa
