@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sprig.tasks.sampling import sample
     from sprig.train.module import SprigModule
 
-__version__ = "0.4.0"
+__version__ = "0.4.1"
 __all__ = [
     "Derivations",
     "ParseNode",
