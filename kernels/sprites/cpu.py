@@ -118,8 +118,8 @@ def _lead(most: Array, sums: Array, runs: Array, at: int, across: int, least: fl
 @inlined
 def _gain(
     planes: Array, most: Array, reads: Array, terms: Array, at: int, step: int, lead: Lanes
-) -> Lanes:
-    """Gives up where the bits so far have lost the `lead` that the unread terms leave."""
+) -> tuple[Lanes, bool]:
+    """At 16 positions; or False, once the bits so far have lost the lead that is still unread."""
     product, bits, j, stop = splat(1), splat(0), u64(0), u64(len(terms))
     while j < stop:
         check = min(j + u64(step), stop)
@@ -132,8 +132,8 @@ def _gain(
             product, more = split_exponent(product)
             bits += more
         if j < stop and largest(bits + lead) < 0:
-            return splat(LOG_ZERO)
-    return (log2(product) + bits) * LN_2
+            return bits, False
+    return (log2(product) + bits) * LN_2, True
 
 
 @kernel
@@ -180,8 +180,9 @@ def _gains(
             for at in places[:count]:
                 left = across - np.int32(at) % np.int32(width)
                 lead = _lead(most, sums, its_runs, at, left, least)
-                gain = _gain(planes, most, its_reads, its_terms, at, step, lead)
-                store_first(found, (0, at), left, gain)
+                gain, has_hope = _gain(planes, most, its_reads, its_terms, at, step, lead)
+                if has_hope:
+                    store_first(found, (0, at), left, gain)
 
 
 def placed_gains(planes: Tensor, corners: Tensor, reads: Tensor, terms: Tensor) -> Tensor:
