@@ -63,10 +63,6 @@ class Sweep:
         return self.leaves, self.cuts, self.transfer, self.cut_bias
 
     @property
-    def tables(self) -> tuple[Tensor, ...]:
-        return index_tables(self.lattice, self.wiring)
-
-    @property
     def first_split(self) -> int:
         """The first region that the sweep splits."""
         return self.lattice.shapes[0].n_regions if self.leaves_split else self.lattice.n_leaves

@@ -8,7 +8,7 @@ from torch import Tensor
 from triton import cdiv, next_power_of_2
 
 from sprig.kernels.inside import triton_matmul, triton_sweep
-from sprig.kernels.inside.problem import Chart, Sweep, Wiring
+from sprig.kernels.inside.problem import Chart, Sweep, Wiring, index_tables
 from sprig.kernels.inside.triton_sweep import Sizes, Tables
 from sprig.kernels.triton_launch import as_float, launch
 from sprig.kernels.triton_math import LOWEST
@@ -90,14 +90,17 @@ def max_matmul(x: Tensor, w: Tensor) -> Tensor:
     return _product(x.detach(), w.detach().mT, True)[0]
 
 
+def tables_for(lattice: Lattice, wiring: Wiring) -> Tables:
+    return Tables(*(table.contiguous() for table in index_tables(lattice, wiring)))
+
+
 def _layout(sweep: Sweep) -> tuple[Tables, Sizes, bool]:
     """The index tables, the sizes, and whether every band holds every rule."""
     lattice, wiring = sweep.lattice, sweep.wiring
     rules, messages = len(wiring.left), len(wiring.first)
     counts = lattice.n_regions, lattice.n_leaves, lattice.n_classes, lattice.n_cuts
     sizes = Sizes(*counts, rules, messages, *sweep.transfer.shape[1:])
-    tables = Tables(*(table.contiguous() for table in sweep.tables))
-    return tables, sizes, sweep.transfer.shape[2] == rules * messages
+    return tables_for(lattice, wiring), sizes, sweep.transfer.shape[2] == rules * messages
 
 
 def _split_levels(sweep: Sweep) -> list[Level]:

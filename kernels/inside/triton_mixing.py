@@ -9,8 +9,9 @@ from triton import cdiv, next_power_of_2
 
 from sprig.kernels.inside import log_matmul
 from sprig.kernels.inside import triton_mixing_loops as loops
-from sprig.kernels.inside.problem import Wiring, index_tables
-from sprig.kernels.inside.triton_sweep import Sizes, Tables
+from sprig.kernels.inside.problem import Wiring
+from sprig.kernels.inside.triton import tables_for
+from sprig.kernels.inside.triton_sweep import Sizes
 from sprig.kernels.triton_launch import as_float, launch, target
 from sprig.lattice import Lattice, Level
 
@@ -32,8 +33,7 @@ def mix_leaves(
 
 def _launch(kernel: Any, lattice: Lattice, levels: Sequence[Level], *tensors: Tensor) -> None:
     (batch, leaves, rank), symbols = tensors[0].shape, tensors[1].shape[2]
-    wiring = Wiring.dense(rank, lattice.rects.device)
-    tables = Tables(*(table.contiguous() for table in index_tables(lattice, wiring)))
+    tables = tables_for(lattice, Wiring.dense(rank, lattice.rects.device))
     sizes = Sizes(leaves, leaves, lattice.n_classes, lattice.n_cuts, rank, 2 * rank, 0, 0)
     for level in levels:
         begin, end = level.regions.start, level.regions.stop

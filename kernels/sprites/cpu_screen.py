@@ -6,7 +6,7 @@ least `least`, and a boost of at least 1,
     log boost − log max(ratio, least) ≥ min(log boost − log level, 2 log((a · r − b)² + c))
 
 where a, b and c take in the slope, the offset, the peak and that factor. A float's bits are a lower
-bound on its log, so this needs no division and no logarithm, and is thrice as quick as the ratio.
+bound on its log, so this needs no division and no logarithm.
 """
 
 import numpy as np

@@ -39,7 +39,8 @@ def test_main64_compiles_lean_without_spills_or_host_reads():
             for code in variants:
                 where = architecture, name
                 assert (code["spilled_bytes"], code["spill_instructions"]) == (0, 0), where
-                assert code["shared_bytes"] <= 64 * 1024, where
+                kib = 56 if name == "inside: mix_gradient" else 48
+                assert code["shared_bytes"] <= kib * 1024, where
                 assert code["fuses"], where
         # A warp works alone and keeps components inside its threads, whatever its width.
         assert not any(code["shared_bytes"] for code in build["emission: forward"])
